@@ -1,0 +1,1 @@
+"""Algorithms that several estimators share, written as passes over blocks."""

@@ -1,0 +1,1 @@
+"""Bags, readers and stores."""
