@@ -1,0 +1,94 @@
+"""Class labels of any kind as codes 0, 1, ..., with -1 for a row that has none."""
+
+from typing import Any
+
+import dask.array as da
+import numpy as np
+import pandas as pd
+
+from daskweak._engine import open_column
+from daskweak._types import Ints, Values
+
+UNLABELLED = -1
+
+# Fractions can name classes, but more kinds than this are a measurement.
+_MOST_FRACTIONAL_CLASSES = 20
+
+
+def _distinct(y: Values) -> set[Any]:
+    """The values in y, with None for any kind of missing one."""
+    if y.dtype.kind == "c":
+        raise ValueError("Complex data not supported: y must hold class labels.")
+    values = pd.unique(y.astype(object) if y.dtype.kind in "STU" else y)
+    distinct = {None if pd.isna(value) or value == "" else value for value in values}
+    _refuse_measurements(distinct)
+    return distinct
+
+
+def _refuse_measurements(values: set[Any]) -> None:
+    numbers = np.array([value for value in values if isinstance(value, float | np.floating)])
+    if np.isinf(numbers).any():
+        raise ValueError("y contains infinity, which is no class. Relabel or drop those rows.")
+    if len(numbers) > _MOST_FRACTIONAL_CLASSES and (numbers % 1).any():
+        raise ValueError(
+            "Unknown label type: continuous. y must hold class labels; bin a measurement first."
+        )
+
+
+def _in_order(values: set[Any], dtype: np.dtype[Any]) -> Values:
+    try:
+        ordered = sorted(values)
+    except TypeError:
+        kinds = " and ".join(sorted({type(value).__name__ for value in values}))
+        raise ValueError(f"y mixes {kinds} labels. Convert them to one type.") from None
+    # Objects that are all numbers were only boxed to make room for missing values.
+    unbox = dtype.kind == "O" and not isinstance(ordered[0], str)
+    return np.array(ordered, None if unbox else dtype)
+
+
+def _values_in(y: Any) -> set[Any]:
+    values = open_column(y).reduce(_distinct, merge=set.union)
+    _refuse_measurements(values)
+    return values
+
+
+def find_classes(y: Any) -> Values:
+    """The sorted classes of a y in which every row has a label. One pass over y alone."""
+    values = _values_in(y)
+    if None in values:
+        raise ValueError(
+            "y contains NaN or missing labels. Drop those rows, or use an estimator from "
+            "daskweak.semi_supervised."
+        )
+    return _in_order(values, y.dtype)
+
+
+def find_labelled_classes(y: Any, unlabelled: Any) -> Values:
+    """The sorted classes of a partly labelled y. Missing values never are a class.
+
+    `unlabelled` is a further marker, None for none, or "auto": -1, unless the labels are -1 and +1.
+    """
+    values = _values_in(y) - {None}
+    if not (isinstance(unlabelled, str) and unlabelled == "auto"):
+        values -= {unlabelled}
+    elif values not in ({-1, 1}, {"-1", "1"}, {"-1", "+1"}):
+        values -= {-1, "-1"}
+    if not values:
+        raise ValueError(
+            f"y has no labelled row (with unlabelled={unlabelled!r}). Label at least one of each class."
+        )
+    return _in_order(values, y.dtype)
+
+
+def _encode(y: Values, classes: Values) -> Ints:
+    codes, values = pd.factorize(y.astype(object) if y.dtype.kind in "STU" else y)
+    position = {label: code for code, label in enumerate(classes)}
+    known = [position.get(value, UNLABELLED) for value in values]
+    return np.array([*known, UNLABELLED], np.int32)[codes]
+
+
+def encode(y: Any, classes: Values) -> Any:
+    """Each row's position in `classes`, or -1. Lazy if y is."""
+    if isinstance(y, da.Array):
+        return y.map_blocks(_encode, classes, meta=np.empty(0, np.int32))
+    return _encode(y, classes)

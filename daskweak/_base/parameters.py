@@ -1,0 +1,66 @@
+"""The values that a parameter may have, declared as data."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from math import inf
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Allowed:
+    """A set of values, and how an error message describes it. Combine them with `|`."""
+
+    description: str
+    contains: Callable[[Any], bool]
+
+    def __or__(self, other: Allowed) -> Allowed:
+        return Allowed(
+            f"{self.description} or {other.description}",
+            lambda value: self.contains(value) or other.contains(value),
+        )
+
+
+def _is(value: Any, kind: type) -> bool:
+    return isinstance(value, kind) and not isinstance(value, bool)
+
+
+def integer(least: int) -> Allowed:
+    return Allowed(
+        f"an integer of at least {least}", lambda value: _is(value, Integral) and value >= least
+    )
+
+
+def one_of(*options: str | None) -> Allowed:
+    return Allowed(
+        " or ".join(map(repr, options)),
+        lambda value: isinstance(value, str | None) and value in options,
+    )
+
+
+POSITIVE = Allowed("a positive number", lambda value: _is(value, Real) and 0 < value < inf)
+NOT_NEGATIVE = Allowed(
+    "a number of at least 0", lambda value: _is(value, Real) and 0 <= value < inf
+)
+BOOLEAN = Allowed("True or False", lambda value: isinstance(value, bool | np.bool_))
+ARRAY = Allowed("an array", lambda value: isinstance(value, list | tuple) or np.ndim(value) > 0)
+NONE = one_of(None)
+AUTO = one_of("auto")
+RANDOM_STATE = (
+    NONE
+    | integer(0)
+    | Allowed("a numpy.random.RandomState", lambda value: isinstance(value, np.random.RandomState))
+)
+
+
+def check_parameters(owner: str, values: Mapping[str, Any], allowed: Mapping[str, Allowed]) -> None:
+    for name, rule in allowed.items():
+        if not rule.contains(values[name]):
+            raise ValueError(
+                f"The {name!r} parameter of {owner} must be {rule.description}. "
+                f"Got {values[name]!r} instead."
+            )

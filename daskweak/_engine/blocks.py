@@ -1,0 +1,159 @@
+"""A collection with one value for each block of rows, and the basic passes over it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from itertools import count, pairwise
+from typing import Any, Generic, Self, TypeVar
+from uuid import uuid4
+
+import dask.array as da
+import numpy as np
+from dask.task_spec import DataNode, Task, TaskRef
+from dask.typing import Key
+from dask.utils import funcname
+from distributed import Future
+from numpy.typing import DTypeLike
+
+from daskweak._engine.schedulers import Graph, Scheduler
+from daskweak._engine.session import current
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+# The client merges at most this many summaries, however many blocks there are.
+_FAN_IN = 16
+
+_PROCESS, _serial = uuid4().hex[:16], count()
+
+
+def unique_name(function: Callable[..., Any] | str) -> str:
+    """A task name that the dashboard groups by `function`."""
+    label = function if isinstance(function, str) else funcname(function)
+    return f"daskweak-{label.strip('_<>').replace('_', '-')}-{_PROCESS}{next(_serial):016x}"
+
+
+def add(left: Any, right: Any) -> Any:
+    """The default merge: `+`, field by field for tuples. So lists are joined, in block order."""
+    if not isinstance(left, tuple):
+        return left + right
+    fields = map(add, left, right)
+    return type(left)(*fields) if hasattr(left, "_fields") else tuple(fields)
+
+
+def _merge_all(merge: Callable[[U, U], U], *summaries: U) -> U:
+    return reduce(merge, summaries)
+
+
+def _same(value: T) -> T:
+    return value
+
+
+def _listed(value: T) -> list[T]:
+    return [value]
+
+
+def _keyed(key: Key, node: Any) -> Task:
+    return Task(key, node.func, *node.args) if isinstance(node, Task) else Task(key, _same, node)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Blocks(Generic[T]):
+    """One value for each block: a recipe, until `hold` keeps the values where they are computed.
+
+    Recipes nest, so a chain of `map` calls and the pass that ends it are one task a block. An
+    argument that is itself `Blocks` is aligned: each call gets its value for the same block. Any
+    other argument goes to every call. Functions must leave their arguments unchanged.
+    """
+
+    nodes: Sequence[Any]
+    bounds: Sequence[int]  # each block's first row, then the number of rows
+    scheduler: Scheduler
+    graph: Graph  # the tasks that `nodes` refer to
+
+    def __len__(self) -> int:
+        return len(self.nodes)
+
+    @property
+    def n_rows(self) -> int:
+        return self.bounds[-1]
+
+    @property
+    def spans(self) -> list[tuple[int, int]]:
+        return list(pairwise(self.bounds))
+
+    def each(self, values: Iterable[U]) -> Blocks[U]:
+        """Small values from the client, one for each block, as an aligned argument."""
+        return Blocks([DataNode(None, value) for value in values], self.bounds, self.scheduler, {})
+
+    def calls(self, function: Callable[..., Any], args: Sequence[Any]) -> tuple[list[Task], Graph]:
+        """A call of `function(value, *args)` for each block, and the graph that they refer to."""
+        graph = dict(self.graph)
+        columns = [self.nodes]
+        for arg in args:
+            if isinstance(arg, Blocks):
+                graph.update(arg.graph)
+            columns.append(arg.nodes if isinstance(arg, Blocks) else [arg] * len(self))
+        return [Task(None, function, *row) for row in zip(*columns, strict=True)], graph
+
+    def map(self, function: Callable[..., U], *args: Any) -> Blocks[U]:
+        """The recipe `function(value, *args)`, run again by every pass that uses it."""
+        nodes, graph = self.calls(function, args)
+        return Blocks(nodes, self.bounds, self.scheduler, graph)
+
+    def reduce(self, function: Callable[..., U], *args: Any, merge: Callable[[U, U], U] = add) -> U:
+        """One pass: summarise each block, and merge the summaries as a tree in a fixed order."""
+        graph, keys = self.map(function, *args)._tasks(function)
+        while len(keys) > _FAN_IN:
+            name, level = unique_name("merge"), keys
+            keys = [(name, i) for i in range(0, len(level), _FAN_IN)]
+            for key, i in zip(keys, count(0, _FAN_IN)):
+                graph[key] = Task(key, _merge_all, merge, *map(TaskRef, level[i : i + _FAN_IN]))
+        return reduce(merge, self.scheduler.compute(graph, keys))
+
+    def gather(self) -> list[T]:
+        """One pass: every block's value, on the client."""
+        return self.reduce(_listed)
+
+    def hold(self) -> Self:
+        """Compute the values once and keep them, until the result goes out of scope."""
+        if all(isinstance(node, DataNode | Future) for node in self.nodes):
+            return self
+        return replace(self, nodes=self.scheduler.hold(*self._tasks()), graph={})
+
+    def fits(self, nbytes: int) -> bool:
+        """Whether that much more fits in the memory budget, beside what this fit holds."""
+        return current().held_bytes + nbytes <= self.scheduler.budget
+
+    def detach(self) -> Self:
+        """Hold the values and forget their recipe, so that a solver's task graph stops growing.
+
+        They can't be recomputed after that: run the solver under `restart_if_lost`.
+        """
+        held = self.hold()
+        return replace(held, nodes=self.scheduler.detach(held.nodes))
+
+    def shared(self) -> Self:
+        """The same recipe as tasks of its own, computed once in a pass that uses it many times."""
+        if not any(isinstance(node, Task) for node in self.nodes):
+            return self
+        graph, keys = self._tasks()
+        return replace(self, nodes=[TaskRef(key) for key in keys], graph=graph)
+
+    def to_array(self, dtype: DTypeLike, width: int | None = None) -> da.Array:
+        """The values, (rows,) or (rows, width) each, as the chunks of a dask array."""
+        name, tail = unique_name("result"), () if width is None else (width,)
+        graph = dict(self.graph)
+        for i, node in enumerate(self.nodes):
+            key = (name, i, *[0] * len(tail))
+            graph[key] = _keyed(key, node)
+        chunks = (tuple(stop - start for start, stop in self.spans), *((size,) for size in tail))
+        return da.Array(graph, name, chunks, meta=np.empty((0, *tail), dtype))
+
+    def _tasks(self, label: Any = None) -> tuple[dict[Key, Any], list[Key]]:
+        name = unique_name(label or getattr(self.nodes[0], "func", "block"))
+        keys: list[Key] = [(name, i) for i in range(len(self))]
+        tasks = {key: _keyed(key, node) for key, node in zip(keys, self.nodes, strict=True)}
+        return {**self.graph, **tasks}, keys

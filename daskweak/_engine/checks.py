@@ -1,0 +1,59 @@
+"""Checks of the values in a block, made where the block is read."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+from scipy import sparse
+
+from daskweak._kernels.scans import all_finite
+from daskweak._types import Float64s, Matrix
+
+
+def working_dtype(dtype: DTypeLike) -> np.dtype[Any]:
+    """float32 for float32 and float16; float64 for everything else, as in scikit-learn."""
+    dtype = np.dtype(dtype)
+    return np.dtype(np.float32 if dtype.kind == "f" and dtype.itemsize <= 4 else np.float64)
+
+
+def read_only(array: Any) -> Any:
+    """A view that kernels can't change. It also spares numba a second compilation for such input."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+def checked_matrix(X: Any, dtype: DTypeLike, first_row: int | None) -> Matrix:
+    """X in the form that the kernels take; `first_row` is only for the error message."""
+    if sparse.issparse(X):
+        X = sparse.csr_array(X, dtype=dtype)
+        if not X.has_canonical_format:
+            X = X.copy()
+            X.sum_duplicates()
+        values = read_only(X.data)
+    else:
+        filled = X.astype(dtype).filled(np.nan) if np.ma.isMaskedArray(X) else X
+        X = read_only(np.ascontiguousarray(filled, dtype))
+        values = X.reshape(-1)
+    if all_finite(values):
+        return X
+
+    at = int(np.argmin(np.isfinite(values)))
+    if sparse.issparse(X):
+        row, column = int(np.searchsorted(X.indptr, at, side="right")) - 1, X.indices[at]
+    else:
+        row, column = divmod(at, X.shape[1])
+    kind = "NaN" if np.isnan(values[at]) else "infinity"
+    place = f"column {column}" if first_row is None else f"row {first_row + row}, column {column}"
+    raise ValueError(f"X contains {kind} at {place}. Drop such rows, or fill in their values.")
+
+
+def checked_weights(weights: Any) -> Float64s:
+    weights = read_only(np.ascontiguousarray(weights, np.float64))
+    valid = np.isfinite(weights) & (weights >= 0)
+    if not valid.all():
+        raise ValueError(
+            f"sample_weight contains {weights[np.argmin(valid)]}. "
+            "Weights must be finite and not negative; give 0 to leave a row out."
+        )
+    return weights

@@ -1,0 +1,49 @@
+"""The loop of an iterative method: its progress, log, history and convergence warning."""
+
+import warnings
+from collections.abc import Iterator
+
+from sklearn.exceptions import ConvergenceWarning
+
+from daskweak._engine.session import current, logger
+
+
+class Iterations:
+    """Counts from 1 until `record` is told that the method has converged, or to `max_iter`.
+
+    >>> loop, x = Iterations("halving", 100), 1.0
+    >>> for _ in loop:
+    ...     x /= 2
+    ...     loop.record(x, converged=x < 0.2)
+    >>> loop.history
+    [0.5, 0.25, 0.125]
+    """
+
+    def __init__(self, name: str, max_iter: int) -> None:
+        self.name, self.max_iter = name, max_iter
+        self.history: list[float] = []
+        self.converged = False
+
+    def __len__(self) -> int:
+        return len(self.history)
+
+    def __iter__(self) -> Iterator[int]:
+        progress = current().progress
+        while not self.converged and len(self) < self.max_iter:
+            progress.stage(f"{self.name} {len(self) + 1}")
+            yield len(self) + 1
+
+    def record(self, value: float, converged: bool = False) -> None:
+        """End an iteration, with the figure that shows how it went."""
+        self.history.append(float(value))
+        self.converged = bool(converged)
+        logger.debug("%s %d: %.9g", self.name, len(self), value)
+
+    def warn_unless_converged(self) -> None:
+        if not self.converged:
+            warnings.warn(
+                f"{self.name} did not converge in {self.max_iter} iterations. "
+                "Raise max_iter, or tol.",
+                ConvergenceWarning,
+                stacklevel=2,
+            )

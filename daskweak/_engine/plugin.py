@@ -1,0 +1,32 @@
+"""What daskweak sets up on each worker of a cluster, present and future."""
+
+from contextlib import ExitStack
+from weakref import WeakSet
+
+from distributed import Client, Worker, WorkerPlugin
+
+from daskweak._engine import cache
+from daskweak._engine.threads import serial_blas
+
+_installed: WeakSet[Client] = WeakSet()
+
+
+class Plugin(WorkerPlugin):
+    """Imports the package ahead of the first task, holds BLAS to one thread, and clears up."""
+
+    name = "daskweak"
+    idempotent = True
+
+    def setup(self, worker: Worker) -> None:
+        self._undo = ExitStack()
+        self._undo.enter_context(serial_blas())
+        self._undo.callback(cache.clear)
+
+    def teardown(self, worker: Worker) -> None:
+        self._undo.close()
+
+
+def install(client: Client) -> None:
+    if client not in _installed:
+        client.register_plugin(Plugin())
+        _installed.add(client)

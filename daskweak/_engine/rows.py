@@ -1,0 +1,208 @@
+"""A user's X, y and weights as aligned blocks."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Self
+
+import dask.array as da
+import numpy as np
+from dask.sizeof import sizeof
+from dask.task_spec import Task
+from dask.utils import format_bytes
+from numpy.typing import DTypeLike
+
+from daskweak._engine import layout
+from daskweak._engine.blocks import Blocks, unique_name
+from daskweak._engine.checks import checked_matrix, checked_weights, working_dtype
+from daskweak._engine.schedulers import Scheduler, active_scheduler, local_scheduler
+from daskweak._engine.session import current, logger, session
+from daskweak._types import Float64s, Matrix, Values
+
+
+@dataclass(frozen=True, slots=True)
+class Block:
+    """Adjacent rows, never none. X is finite, float32 or float64, and read-only."""
+
+    start: int  # the number of its first row in the whole data
+    X: Matrix
+    y: Values | None = None
+    weights: Float64s | None = None
+
+    def __len__(self) -> int:
+        return int(self.X.shape[0])
+
+    def weighted(self, values: Float64s) -> Float64s:
+        """One value a row, times the row's weight."""
+        return values if self.weights is None else values * self.weights
+
+
+@sizeof.register(Block)
+def _block_size(block: Block) -> int:
+    return sum(sizeof(part) for part in (block.X, block.y, block.weights))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Rows(Blocks[Block]):
+    """Blocks of `Block`, and what is known of them without a pass."""
+
+    n_features: int
+    dtype: np.dtype[Any]
+    is_sparse: bool
+    nbytes: int
+    total_weight: float
+    chunks: tuple[int, ...] | None  # the user's row chunks; None for input in memory
+
+    def hold_if_fits(self) -> Self:
+        """Hold the blocks if the memory budget allows, else compute them again in every pass."""
+        fits = self.fits(self.nbytes)
+        logger.info(
+            "%s in %d blocks, with a memory budget of %s: %s",
+            format_bytes(self.nbytes),
+            len(self),
+            format_bytes(self.scheduler.budget),
+            "held in memory" if fits else "read again in every pass",
+        )
+        if not fits:
+            return self
+        current().held_bytes += self.nbytes
+        return self.hold()
+
+    def transform(
+        self, function: Callable[..., Matrix], *args: Any, n_features: int | None = None
+    ) -> Rows:
+        """A recipe with `function(X, *args)` for X: alike, or dense with `n_features` columns."""
+        nodes, graph = self.calls(_transform_block, (function, *args))
+        rows = replace(self, nodes=nodes, graph=graph)
+        if n_features is None:
+            return rows
+        nbytes = self.n_rows * n_features * self.dtype.itemsize
+        return replace(rows, n_features=n_features, is_sparse=False, nbytes=nbytes)
+
+    def result(self, values: Blocks[Values], dtype: DTypeLike, width: int | None = None) -> Any:
+        """Per-row `values` for the user: NumPy for input in memory, else dask, chunked as X is."""
+        if self.chunks is None:
+            return np.concatenate(values.gather(), dtype=dtype)
+        return values.to_array(dtype, width).rechunk({0: self.chunks})
+
+
+def _transform_block(block: Block, function: Callable[..., Matrix], *args: Any) -> Block:
+    return replace(block, X=checked_matrix(function(block.X, *args), block.X.dtype, block.start))
+
+
+def _read_block(start: int, dtype: DTypeLike, X: Any, y: Any, weights: Any) -> Block:
+    weights = None if weights is None else checked_weights(weights)
+    return Block(start, checked_matrix(X, dtype, start), y, weights)
+
+
+def _total_weight(weights: Any) -> float:
+    return float(checked_weights(weights).sum())
+
+
+def is_sparse(X: Any) -> bool:
+    return not isinstance(da.utils.meta_from_array(X) if isinstance(X, da.Array) else X, np.ndarray)
+
+
+def _estimate_bytes(X: Any, dtype: np.dtype[Any]) -> int:
+    if not is_sparse(X):
+        return int(X.size) * dtype.itemsize
+    part = X.blocks[int(np.argmax(X.chunks[0]))].compute() if isinstance(X, da.Array) else X
+    return int((part.nnz / part.shape[0] * (dtype.itemsize + 4) + 4) * X.shape[0])
+
+
+def _plan(array: Any, nbytes: float, local: bool) -> tuple[list[int], Scheduler]:
+    n_blocks = layout.count_blocks(nbytes)
+    if isinstance(array, da.Array):
+        return layout.block_bounds(array.chunks[0], n_blocks), active_scheduler()
+    scheduler = local_scheduler() if local or n_blocks == 1 else active_scheduler()
+    return layout.even_bounds(array.shape[0], n_blocks), scheduler
+
+
+def open_column(values: Any) -> Blocks[Values]:
+    """A per-row array of known length, such as y, as blocks of its own."""
+    bounds, scheduler = _plan(values, values.nbytes, local=True)
+    nodes, graph = layout.cut(values, bounds)
+    return Blocks(nodes, bounds, scheduler, graph)
+
+
+def open_rows(
+    X: Any, y: Any = None, weights: Any = None, *, local: bool = False, effort: float = 1
+) -> Rows:
+    """Cut arrays of known, equal length into a recipe for blocks; no row of X is read yet.
+
+    `local` keeps input that is in memory off the cluster. `effort` scales the number of bytes that
+    the size of blocks is chosen for, where passes cost much more or less than usual.
+    """
+    dtype = working_dtype(X.dtype)
+    nbytes = _estimate_bytes(X, dtype)
+    bounds, scheduler = _plan(X, nbytes * effort, local)
+    if any(isinstance(part, da.Array) for part in (y, weights)):
+        scheduler = active_scheduler()
+    columns: list[Sequence[Any]] = []
+    graph: dict[Any, Any] = {}
+    for part in (X, y, weights):
+        nodes, below = (
+            ([None] * (len(bounds) - 1), {}) if part is None else layout.cut(part, bounds)
+        )
+        columns.append(nodes)
+        graph.update(below)
+    total_weight = X.shape[0] if weights is None else open_column(weights).reduce(_total_weight)
+    if total_weight == 0:
+        raise ValueError(
+            "sample_weight is zero for every row. At least one weight must be positive."
+        )
+    return Rows(
+        [
+            Task(None, _read_block, start, dtype, *parts)
+            for start, *parts in zip(bounds, *columns, strict=False)
+        ],
+        bounds,
+        scheduler,
+        graph,
+        n_features=X.shape[1],
+        dtype=dtype,
+        is_sparse=is_sparse(X),
+        nbytes=nbytes,
+        total_weight=float(total_weight),
+        chunks=X.chunks[0] if isinstance(X, da.Array) else None,
+    )
+
+
+def _apply(block: Block, function: Callable[[Matrix], Values]) -> Values:
+    return function(block.X)
+
+
+def _apply_to_chunks(
+    function: Callable[[Matrix], Values], empty: Values, chunks: list[Any]
+) -> Values:
+    X = layout.side_by_side(*chunks)
+    if X.shape[0] == 0:
+        return empty
+    return np.asarray(function(checked_matrix(X, working_dtype(X.dtype), None)), empty.dtype)
+
+
+def map_rows(
+    function: Callable[[Matrix], Values], X: Any, dtype: DTypeLike, width: int | None = None
+) -> Any:
+    """`function` of each block of X, which gives (rows,) or (rows, width).
+
+    For a dask array the result is a lazy recipe over X with the same row chunks, known or not.
+    For X in memory it is computed at once, on this machine's threads.
+    """
+    if not isinstance(X, da.Array):
+        with session("predict"):
+            rows = open_rows(X, local=True)
+            return rows.result(rows.map(_apply, function), dtype)
+    empty = np.empty((0,) if width is None else (0, width), dtype)
+    return da.blockwise(
+        partial(_apply_to_chunks, function, empty),
+        "i" if width is None else "ik",
+        X,
+        "ij",
+        new_axes={} if width is None else {"k": width},
+        name=unique_name(function),
+        meta=empty,
+        concatenate=False,
+    )

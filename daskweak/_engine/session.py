@@ -1,0 +1,50 @@
+"""What lasts as long as one fit: its progress bar, its memory budget and its clean-up."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from weakref import WeakSet
+
+from distributed import Future, span
+
+from daskweak._engine.progress import Progress
+from daskweak._engine.threads import serial_blas
+
+logger = logging.getLogger("daskweak")
+
+
+@dataclass
+class Session:
+    progress: Progress
+    held_bytes: int = 0
+    futures: WeakSet[Future] = field(default_factory=WeakSet)
+
+
+_active: ContextVar[Session | None] = ContextVar("daskweak.session", default=None)
+
+
+def current() -> Session:
+    return _active.get() or Session(Progress(None))
+
+
+@contextmanager
+def session(title: str) -> Iterator[None]:
+    """Wrap the passes of one call, such as a fit. Inside another session this just joins it."""
+    if _active.get() is not None:
+        yield
+        return
+    state = Session(Progress(title))
+    with ExitStack() as stack:
+        stack.callback(state.progress.close)
+        stack.callback(_active.reset, _active.set(state))
+        stack.enter_context(serial_blas())
+        stack.enter_context(span(f"daskweak.{title}"))
+        try:
+            yield
+        except BaseException:
+            # Blocks are freed as they go out of scope, but a traceback keeps every scope alive.
+            for future in list(state.futures):
+                future.release()
+            raise

@@ -1,0 +1,121 @@
+"""Per-cluster sums that follow the rows which change cluster, and the test for which ones might.
+
+Sums (2, k, d + 1) hold weighted offsets from an origin, then the weight. Every term is split into
+two limbs, each a multiple of a fixed power of two, so adding and removing rows never rounds. Sums
+kept up over many steps therefore equal, bit for bit, those computed afresh after a lost cache.
+"""
+
+import numpy as np
+
+from daskweak._kernels.compile import inlined, kernel, summing_kernel
+from daskweak._types import Float32s, Float64s, Floats, Ints
+
+
+def rounders(bound: float, n_terms: int) -> tuple[float, float]:
+    """Constants M such that (v + M) − M rounds v to a limb, for terms with Σ|v| ≤ bound."""
+    high = 3 * 2.0 ** np.frexp(bound)[1] * 2
+    return high, high * 2.0 ** (np.frexp(n_terms)[1] - 50)
+
+
+@inlined
+def _limbs(value: float, rounder: tuple[float, float]) -> tuple[float, float]:
+    high = (value + rounder[0]) - rounder[0]
+    return high, ((value - high) + rounder[1]) - rounder[1]
+
+
+@inlined
+def _add(
+    sums: Float64s, cluster: int, column: int, value: float, rounder: tuple[float, float]
+) -> None:
+    high, low = _limbs(value, rounder)
+    sums[0, np.uint64(cluster), np.uint64(column)] += high
+    sums[1, np.uint64(cluster), np.uint64(column)] += low
+
+
+@summing_kernel
+def scatter_dense(X: Floats, weights: Float64s, origin: Float64s) -> float:
+    """Σ w‖x − origin‖². Empty `weights` stand for ones, here and below."""
+    total = 0.0
+    for i in range(len(X)):
+        norm = 0.0
+        for f in range(X.shape[1]):
+            norm += (X[i, f] - origin[f]) ** 2
+        total += weights[i] * norm if len(weights) else norm
+    return total
+
+
+@kernel
+def expire(labels: Ints, margins: Float32s, decay: Float32s) -> Ints:
+    """Take each cluster's `decay` off its rows' margins; return the rows that have none left."""
+    stale, count = np.empty(len(labels) + 1, np.int32), np.uint64(0)
+    for i in range(len(labels)):
+        # The factor covers float32's rounding of the subtraction.
+        margin = margins[i] * np.float32(1 - 2.0**-22) - decay[np.uint32(labels[i])]
+        margins[i] = margin
+        stale[count] = i
+        count += np.uint64(not margin > 0)
+    return stale[:count]
+
+
+@kernel
+def relabel(
+    rows: Ints,
+    found: Ints,
+    near: Float32s,
+    far: Float32s,
+    unit: float,
+    labels: Ints,
+    margins: Float32s,
+) -> tuple[Ints, Ints]:
+    """Store what was found for `rows`; return the rows that moved and their former labels."""
+    moved, former = np.empty(len(rows) + 1, np.int32), np.empty(len(rows) + 1, np.int32)
+    count = np.uint64(0)
+    for i in range(len(rows)):
+        row = np.uint32(rows[i])
+        moved[count], former[count] = row, labels[row]
+        count += np.uint64(labels[row] != found[i])
+        labels[row], margins[row] = found[i], (far[i] - near[i]) * np.float32(unit)
+    return moved[:count], former[:count]
+
+
+@kernel
+def move_dense(
+    X: Floats,
+    weights: Float64s,
+    origin: Float64s,
+    rows: Ints,
+    clusters: Ints,
+    sign: float,
+    rounder: tuple[float, float],
+    weight_rounder: tuple[float, float],
+    sums: Float64s,
+) -> None:
+    """Add (`sign` 1) or remove (−1) X[rows] in the sums of `clusters`, one for each."""
+    d = X.shape[1]
+    for i in range(len(rows)):
+        row = np.uint32(rows[i])
+        weight = sign * weights[row] if len(weights) else sign
+        for f in range(d):
+            _add(sums, clusters[i], f, weight * (X[row, f] - origin[f]), rounder)
+        _add(sums, clusters[i], d, weight, weight_rounder)
+
+
+@kernel
+def move_sparse(
+    data: Floats,
+    columns: Ints,
+    row_starts: Ints,
+    weights: Float64s,
+    rows: Ints,
+    clusters: Ints,
+    sign: float,
+    rounder: tuple[float, float],
+    weight_rounder: tuple[float, float],
+    sums: Float64s,
+) -> None:
+    """`move_dense` for CSR rows, whose origin is zero."""
+    for i, row in enumerate(rows):
+        weight = sign * weights[row] if len(weights) else sign
+        for entry in range(row_starts[row], row_starts[row + 1]):
+            _add(sums, clusters[i], columns[entry], weight * data[entry], rounder)
+        _add(sums, clusters[i], sums.shape[2] - 1, weight, weight_rounder)
