@@ -1,0 +1,73 @@
+"""Finding a table's columns by name or number, and choosing its features."""
+
+import difflib
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+_MAX_LISTED = 12
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """The end of an error message: the closest choice, or else what there is to choose from."""
+    by_lower_case = {choice.lower(): choice for choice in choices}
+    if close := difflib.get_close_matches(word.lower(), by_lower_case, n=1):
+        return f"Did you mean {by_lower_case[close[0]]!r}?"
+    return f"Choose from {listing(list(by_lower_case.values()))}."
+
+
+def listing(names: Sequence[Any]) -> str:
+    """Some names for a message, cut short if there are many."""
+    more = f" and {len(names) - _MAX_LISTED} more" if len(names) > _MAX_LISTED else ""
+    return ", ".join(map(repr, names[:_MAX_LISTED])) + more
+
+
+@dataclass(frozen=True, slots=True)
+class FoundColumns:
+    """A table's own names for the columns that were asked for."""
+
+    roles: dict[str, Any]
+    features: list[Any]
+    unused: list[Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Columns:
+    """The columns that a user asks for, each by name or by a number from 0. A name wins."""
+
+    roles: Mapping[str, Any] = field(default_factory=dict)
+    """The "id", "label", "bag" and "group" columns; None where there is none."""
+    features: Sequence[Any] | None = None
+    """By default, every column that has no role and is not dropped."""
+    drop: Sequence[Any] = ()
+
+    def find(self, names: Sequence[Any], source: object) -> FoundColumns:
+        """Look the columns up among the `names` of the table that messages call `source`."""
+        counts = Counter(names)
+
+        def find_one(column: Any) -> Any:
+            if column not in counts and str(column).isdecimal() and int(column) < len(names):
+                column = names[int(column)]
+            if column not in counts:
+                hint = did_you_mean(str(column), map(str, names))
+                raise ValueError(f"{source} has no column {column!r}. {hint}")
+            if counts[column] > 1:
+                raise ValueError(f"{source} has {counts[column]} columns {column!r}. Rename them.")
+            return column
+
+        roles = {role: find_one(name) for role, name in self.roles.items() if name is not None}
+        taken = {*roles.values(), *map(find_one, self.drop)}
+        if not self.features:
+            features = [find_one(name) for name in names if name not in taken]
+        else:
+            features = [find_one(name) for name in self.features]
+            if both := [name for name in features if name in taken]:
+                raise ValueError(
+                    f"Column {both[0]!r} is named as a feature, and also as dropped or as the id, "
+                    "label, bag or group. Name it once."
+                )
+        if not features:
+            raise ValueError(f"{source} has no column left to use as a feature.")
+        used = {*roles.values(), *features}
+        return FoundColumns(roles, features, [name for name in names if name not in used])

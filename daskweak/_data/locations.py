@@ -1,0 +1,111 @@
+"""Paths and fsspec URLs. The rest of the package reaches files only through `Location`."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+import re
+from dataclasses import dataclass
+from typing import IO, Any, TypeAlias
+
+import fsspec
+from dask.base import tokenize
+from fsspec.implementations.local import LocalFileSystem
+
+PathLike: TypeAlias = "str | os.PathLike[str] | Location"
+
+
+def natural_order(name: str) -> tuple[list[str | int], str]:
+    """A sort key under which part-2 comes before part-10."""
+    parts = re.split(r"([0-9]+)", name)
+    return [int(part) if i % 2 else part for i, part in enumerate(parts)], name
+
+
+@dataclass(frozen=True, slots=True)
+class Location:
+    """An absolute path or URL. It holds no connection or credential, so tasks may carry it."""
+
+    url: str
+
+    @classmethod
+    def of(cls, path: PathLike) -> Location:
+        if isinstance(path, Location):
+            return path
+        fs, inner = fsspec.url_to_fs(os.fspath(path))
+        return cls._on(fs, inner)
+
+    @classmethod
+    def _on(cls, fs: Any, path: str) -> Location:
+        return cls(path if isinstance(fs, LocalFileSystem) else fs.unstrip_protocol(path))
+
+    def __str__(self) -> str:
+        return self.url
+
+    def __truediv__(self, name: str) -> Location:
+        return Location(posixpath.join(self.url, name))
+
+    @property
+    def _fs(self) -> Any:
+        return fsspec.url_to_fs(self.url)[0]
+
+    @property
+    def name(self) -> str:
+        return posixpath.basename(self.url)
+
+    @property
+    def suffix(self) -> str:
+        return posixpath.splitext(self.url)[1].lower()
+
+    @property
+    def parent(self) -> Location:
+        return Location(posixpath.dirname(self.url))
+
+    def resolve(self) -> Location:
+        """The same place, with symbolic links followed."""
+        is_local = isinstance(self._fs, LocalFileSystem)
+        return Location.of(os.path.realpath(self.url)) if is_local else self
+
+    def contains(self, other: Location) -> bool:
+        return f"{other.resolve()}/".startswith(f"{self.resolve()}/")
+
+    def exists(self) -> bool:
+        return bool(self._fs.exists(self.url))
+
+    def is_folder(self) -> bool:
+        return bool(self._fs.isdir(self.url))
+
+    def is_empty_folder(self) -> bool:
+        return self.is_folder() and not self._fs.ls(self.url)
+
+    def files(self) -> list[Location]:
+        """This file, the files below this folder, or those that match this glob, in order."""
+        fs = self._fs
+        found = fs.find(self.url) if self.exists() else fs.glob(self.url)
+        return [self._on(fs, path) for path in sorted(found, key=natural_order)]
+
+    def stamp(self) -> str:
+        """A token that changes whenever one of `files` is added, removed or rewritten."""
+        fs = self._fs
+        return tokenize([(file.url, fs.ukey(file.url)) for file in self.files()])
+
+    def open(self, mode: str = "rb") -> IO[bytes]:
+        return self._fs.open(self.url, mode)
+
+    def read_text(self) -> str:
+        return self._fs.cat_file(self.url).decode()
+
+    def write_text(self, text: str) -> None:
+        self._fs.pipe_file(self.url, text.encode())
+
+    def make_folder(self) -> None:
+        self._fs.makedirs(self.url, exist_ok=True)
+
+    def move_to(self, target: Location) -> None:
+        if isinstance(self._fs, LocalFileSystem):
+            os.rename(self.url, target.url)  # Atomic, and never moves *into* an existing folder.
+        else:
+            self._fs.mv(self.url, target.url, recursive=True)
+
+    def remove(self) -> None:
+        if self.exists():
+            self._fs.rm(self.url, recursive=True)

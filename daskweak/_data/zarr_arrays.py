@@ -1,0 +1,129 @@
+"""zarr arrays as lazy dask arrays, and back."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import dask
+import dask.array as da
+import numpy as np
+import zarr
+from dask.base import tokenize
+from dask.delayed import Delayed
+from numpy.typing import DTypeLike
+
+from daskweak._data.blocks import (
+    cut,
+    from_readers,
+    numbered_blocks,
+    rows_per_block,
+    unique_name,
+)
+from daskweak._data.locations import Location
+from daskweak._data.stores import Mark, StoreError, read_mark
+from daskweak._types import Values
+
+
+@dataclass(frozen=True, slots=True)
+class StoredArray:
+    """An array in a store of ours. Unlike zarr, it refuses to read a lost chunk as zeros."""
+
+    store: Location
+    mark: Mark
+    array: zarr.Array[Any]
+
+    @classmethod
+    def open(cls, store: Location, mark: Mark, path: str) -> StoredArray:
+        try:
+            return cls(store, mark, zarr.open_array(store.url, path=path, mode="r"))
+        except (FileNotFoundError, ValueError) as error:
+            raise StoreError(f"{store} is damaged: cannot open its array {path!r}.") from error
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.array.shape
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.array.dtype
+
+    @property
+    def chunks(self) -> tuple[int, ...]:
+        return self.array.chunks
+
+    @property
+    def attrs(self) -> Mapping[str, Any]:
+        return self.array.attrs
+
+    def __getitem__(self, rows: slice) -> Values:
+        if read_mark(self.store) != self.mark:
+            raise StoreError(
+                f"{self.store} was rewritten or removed after it was opened, or this worker "
+                "cannot see it. Open it again, at a path that all workers share."
+            )
+        start, stop, _ = rows.indices(self.shape[0])
+        for chunk in range(start // self.chunks[0], math.ceil(stop / self.chunks[0])):
+            key = self.array.metadata.encode_chunk_key((chunk, *[0] * (len(self.shape) - 1)))
+            if not (self.store / self.array.path / key).exists():
+                raise StoreError(f"{self.store} is damaged: {self.array.path}/{key} is missing.")
+        try:
+            return np.asarray(self.array[rows])
+        except (ValueError, RuntimeError) as error:  # What the codecs raise.
+            raise StoreError(
+                f"{self.store} is damaged: cannot decode rows {start} to {stop} of "
+                f"{self.array.path} ({error})."
+            ) from error
+
+
+def read_lazily(array: zarr.Array[Any] | StoredArray) -> da.Array:
+    """Blocks of whole rows and whole chunks, under a name that no earlier content has had."""
+    if isinstance(array, StoredArray):
+        height = array.chunks[0]
+        name = f"read-zarr-{tokenize(array.mark.write_id, array.store.url, array.array.path)}"
+    else:
+        height = rows_per_block(array.shape, array.dtype, multiple_of=array.chunks[0])
+        name = unique_name("read-zarr")
+    ranges = cut(array.shape[0], height)
+    readers = [partial(_read_rows, array, rows) for rows in ranges]
+    heights = [rows.stop - rows.start for rows in ranges]
+    return from_readers(name, readers, heights, array.shape[1:], array.dtype)
+
+
+def _read_rows(array: zarr.Array[Any] | StoredArray, rows: slice) -> Values:
+    return np.asarray(array[rows])
+
+
+def create_array(
+    store: Location, path: str, shape: tuple[int, ...], dtype: DTypeLike, height: int | None = None
+) -> zarr.Array[Any]:
+    """An empty array in chunks of `height` whole rows. Object arrays hold text."""
+    dtype = np.dtype(dtype)
+    return zarr.create_array(
+        store.url,
+        name=path,
+        shape=shape,
+        dtype=str if dtype.kind in "OUT" else dtype,  # Fixed-width text is not in zarr's spec.
+        chunks=(height or rows_per_block(shape, dtype), *shape[1:]),
+        # Compression saves under a tenth on floats, and more than halves the speed of reading.
+        compressors=None if dtype.kind == "f" else "auto",
+    )
+
+
+def write_rows(target: zarr.Array[Any], start: int, rows: Values) -> None:
+    """Write whole chunks, all-zero ones included: that is how a lost chunk can be told."""
+    if rows.dtype.kind in "OU":
+        rows = rows.astype(np.dtypes.StringDType())
+    target.with_config({"write_empty_chunks": True})[start : start + len(rows)] = rows
+
+
+def write_lazily(
+    store: Location, path: str, array: da.Array, height: int | None = None
+) -> list[Delayed]:
+    """Create an array, and return the tasks that fill it: exactly one for each chunk."""
+    target = create_array(store, path, array.shape, array.dtype, height)
+    blocks = numbered_blocks(array.rechunk(target.chunks))
+    return [dask.delayed(write_rows)(target, start, block) for start, block in blocks]

@@ -1,0 +1,193 @@
+import dask
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+import zarr
+from numpy.testing import assert_array_equal
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.model_selection import GroupKFold, cross_val_score
+
+from daskweak._data.bags import Bags
+
+SIZES = [3, 1, 25, 2, 7, 4]
+IDS = ["007", "b", "c/d", "NA", "e", "f"]
+LABELS = ["yes", "no", "yes", "no", "no", "yes"]
+GROUPS = [1, 1, 2, 2, 3, 3]
+
+
+@pytest.fixture(autouse=True)
+def blocks_smaller_than_a_bag():
+    with dask.config.set({"daskweak.read-block-size": 10 * 2 * 8}):
+        yield
+
+
+@pytest.fixture
+def arrays():
+    rng = np.random.default_rng(0)
+    return [rng.normal(size=(size, 2)) for size in SIZES]
+
+
+@pytest.fixture
+def bags(arrays):
+    return Bags.from_arrays(arrays, labels=LABELS, groups=GROUPS, ids=IDS)
+
+
+@pytest.fixture
+def frame(arrays):
+    columns = {"slide": IDS, "tumour": LABELS, "patient": GROUPS}
+    frame = pd.DataFrame({name: np.repeat(values, SIZES) for name, values in columns.items()})
+    frame[["x", "y"]] = np.concatenate(arrays)
+    return frame
+
+
+def assert_holds(bags, arrays):
+    assert bags.sizes.tolist() == [len(array) for array in arrays]
+    assert_array_equal(bags.instances, np.concatenate(arrays))
+    blocks = dask.compute(*bags.instances.to_delayed().ravel())
+    assert tuple(map(len, blocks)) == bags.instances.chunks[0]
+
+
+def test_bags_describe_themselves(bags, arrays):
+    assert_holds(bags, arrays)
+    assert bags.shape == (len(bags),) == (6,)
+    assert bags.offsets.dtype == np.int64
+    assert bags.instances.numblocks == (5, 1)
+    assert repr(bags) == (
+        "<Bags: 6 bags, 42 instances (1 to 25 a bag), 2 float64 features, labelled, 3 groups>"
+    )
+
+
+def test_an_integer_gives_one_bag(bags, arrays):
+    assert_array_equal(bags[2], arrays[2])
+    assert_array_equal(bags[np.int64(-1)], arrays[-1])
+    with pytest.raises(IndexError, match="position 6"):
+        bags[6]
+
+
+@pytest.mark.parametrize(
+    "key",
+    [
+        slice(1, 4),
+        slice(None, None, -1),
+        [4, 2, 0, 2],
+        [1, 0],
+        np.array(GROUPS) != 2,
+        ([5, 2], ...),
+    ],
+)
+def test_a_selection_is_lazy_bags(bags, arrays, key):
+    with dask.config.set(scheduler=lambda *_, **__: pytest.fail("computed")):
+        chosen = bags[key]
+    positions = np.arange(6)[key]
+    assert_holds(chosen, [arrays[i] for i in positions])
+    assert chosen.ids.tolist() == [IDS[i] for i in positions]
+    assert chosen.labels.tolist() == [LABELS[i] for i in positions]
+    assert chosen.groups.tolist() == [GROUPS[i] for i in positions]
+
+
+def test_an_empty_selection_keeps_the_width(bags):
+    assert len(bags[[]]) == 0
+    assert bags[:0].instances.compute().shape == (0, 2)
+
+
+def test_selection_copes_with_empty_and_column_chunks(arrays):
+    X = da.from_array(np.concatenate(arrays), chunks=((0, 5, 0, 37, 0), 1))
+    bags = Bags.from_instances(X, np.repeat(IDS, SIZES))
+    assert_holds(bags[[5, 2, 0]], [arrays[5], arrays[2], arrays[0]])
+
+
+def test_cross_validation_takes_bags(bags):
+    class ReadsTheLabels(ClassifierMixin, BaseEstimator):
+        def fit(self, bags, y):
+            self.classes_ = np.unique(y)
+            return self
+
+        def predict(self, bags):
+            return bags.labels
+
+    scores = cross_val_score(
+        ReadsTheLabels(), bags, bags.labels, groups=bags.groups, cv=GroupKFold(3)
+    )
+    assert scores.tolist() == [1, 1, 1]
+
+
+def test_bags_of_dask_arrays_stay_lazy(arrays):
+    with dask.config.set(scheduler=lambda *_, **__: pytest.fail("computed")):
+        bags = Bags.from_arrays([da.from_array(array, chunks=(4, 1)) for array in arrays])
+    assert_holds(bags, arrays)
+
+
+@pytest.mark.parametrize("lazy", [False, True])
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_rows_are_grouped_in_order_of_first_appearance(frame, lazy, shuffled):
+    frame = frame.sample(frac=1, random_state=0, ignore_index=True) if shuffled else frame
+    expected = dict(list(frame.groupby("slide", sort=False)))
+    X, ids = frame[["x", "y"]].to_numpy(), frame["slide"].to_numpy()
+    if lazy:
+        X, ids = da.from_array(X, chunks=8), da.from_array(ids, chunks=13)
+        frame = dd.from_pandas(frame, npartitions=11)
+    from_frame = Bags.from_frame(frame, bag="slide", label="tumour", group="patient")
+    for bags in from_frame, Bags.from_instances(X, ids):
+        assert bags.ids.tolist() == list(expected)
+        assert_holds(bags, [rows[["x", "y"]].to_numpy() for rows in expected.values()])
+    assert from_frame.labels.tolist() == [rows["tumour"].iloc[0] for rows in expected.values()]
+    assert from_frame.groups.tolist() == [rows["patient"].iloc[0] for rows in expected.values()]
+
+
+def test_errors_name_the_bag(arrays, frame):
+    with pytest.raises(ValueError, match="Bag 'b' has no instances"):
+        Bags.from_arrays([arrays[0], np.empty((0, 2))], ids=["a", "b"])
+    with pytest.raises(ValueError, match="Bag 1 has 3 features, but bag 0 has 2"):
+        Bags.from_arrays([arrays[0], np.ones((2, 3))])
+    with pytest.raises(ValueError, match=r"Bag 1 has shape \(2,\)"):
+        Bags.from_arrays([arrays[0], np.ones(2)])
+    with pytest.raises(ValueError, match=r"labels has shape \(2,\), but there are 6 bags"):
+        Bags.from_arrays(arrays, labels=[0, 1])
+    with pytest.raises(ValueError, match=r"no column 'slid'\. Did you mean 'slide'"):
+        Bags.from_frame(frame, bag="slid")
+    with pytest.raises(ValueError, match="Column 'tumour' has dtype"):
+        Bags.from_frame(frame, bag="slide")
+    frame.loc[1, "tumour"] = "no"
+    with pytest.raises(ValueError, match="Bag '007' has more than one label: 'yes' and 'no'"):
+        Bags.from_frame(frame, bag="slide", label="tumour")
+    frame.loc[5, "slide"] = None
+    with pytest.raises(ValueError, match=r"Row 5 .* has no bag id"):
+        Bags.from_frame(frame, bag="slide", label="tumour")
+
+
+@pytest.mark.parametrize("layout", ["packed", "nested"])
+@pytest.mark.parametrize(
+    "labels",
+    [LABELS, [0, 0, 0, 0, 0, 0], [1, None, 0, 1, None, 0], np.eye(6, 3, dtype=bool).tolist()],
+)
+def test_zarr_round_trip(arrays, tmp_path, layout, labels):
+    Bags.from_arrays(arrays, labels, GROUPS, IDS).to_zarr(tmp_path / "b.zarr", layout=layout)
+    bags = Bags.from_zarr(tmp_path / "b.zarr")
+    assert_holds(bags, arrays)
+    assert (bags.ids.tolist(), bags.labels.tolist(), bags.groups.tolist()) == (IDS, labels, GROUPS)
+
+
+@pytest.mark.parametrize("zarr_format", [2, 3])
+def test_a_hand_built_group_per_bag_opens(arrays, tmp_path, zarr_format):
+    root = zarr.open_group(tmp_path / "b.zarr", zarr_format=zarr_format)
+    root.create_array("slide10", data=arrays[2]).attrs["label"] = 1
+    root.create_group("slide2", attributes={"label": 0}).create_array("tiles", data=arrays[0])
+    bags = Bags.from_zarr(tmp_path / "b.zarr")
+    assert_holds(bags, [arrays[0], arrays[2]])
+    assert (bags.ids.tolist(), bags.labels.tolist()) == (["slide2", "slide10"], [0, 1])
+
+    root["slide2"].create_array("coords", data=np.zeros((3, 2)))
+    with pytest.raises(ValueError, match=r"bag 'slide2'.*'coords', 'tiles'.*key="):
+        Bags.from_zarr(tmp_path / "b.zarr")
+    assert_holds(Bags.from_zarr(tmp_path / "b.zarr", key="tiles"), [arrays[0], arrays[2]])
+
+
+def test_a_hand_built_packed_group_opens(arrays, tmp_path):
+    root = zarr.open_group(tmp_path / "b.zarr")
+    root.create_array("instances", data=np.concatenate(arrays), chunks=(4, 1))
+    root.create_array("offsets", data=np.cumsum([0, *SIZES], dtype=np.uint32))
+    bags = Bags.from_zarr(tmp_path / "b.zarr")
+    assert_holds(bags, arrays)
+    assert bags.labels is None
