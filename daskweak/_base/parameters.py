@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from daskweak._types import Float64s
+
 
 @dataclass(frozen=True)
 class Allowed:
@@ -64,3 +66,13 @@ def check_parameters(owner: str, values: Mapping[str, Any], allowed: Mapping[str
                 f"The {name!r} parameter of {owner} must be {rule.description}. "
                 f"Got {values[name]!r} instead."
             )
+
+
+def checked_array(name: str, value: Any, shape: tuple[int, ...]) -> Float64s:
+    """A parameter that is a small array, as a float64 copy."""
+    array = np.array(value, np.float64, order="C")
+    if array.shape != shape:
+        raise ValueError(f"The parameter {name!r} must have shape {shape}, not {array.shape}.")
+    if not np.isfinite(array).all():
+        raise ValueError(f"The parameter {name!r} contains NaN or infinity. Give finite values.")
+    return array

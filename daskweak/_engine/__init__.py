@@ -1,6 +1,7 @@
 """Aligned row blocks and the passes over them. dask runs everything; no method is known here."""
 
 from daskweak._engine.blocks import Blocks
+from daskweak._engine.checks import working_dtype
 from daskweak._engine.config import setting
 from daskweak._engine.exchange import exchange, fold_pairs
 from daskweak._engine.iterations import Iterations
@@ -29,4 +30,5 @@ __all__ = [
     "session",
     "setting",
     "take",
+    "working_dtype",
 ]

@@ -1,22 +1,23 @@
 """This process's per-block state. dask can't see or spill it, so it is bounded here."""
 
 import threading
+from collections.abc import Hashable
 from typing import Any
 
 _lock = threading.Lock()
-_entries: dict[tuple[str, int], tuple[Any, int]] = {}
+_entries: dict[tuple[str, Hashable], tuple[Any, int]] = {}
 
 
-def pop(owner: str, block: int) -> Any:
+def pop(owner: str, key: Hashable) -> Any:
     with _lock:
-        return _entries.pop((owner, block), (None, 0))[0]
+        return _entries.pop((owner, key), (None, 0))[0]
 
 
-def put(owner: str, block: int, value: Any, nbytes: int, budget: int) -> None:
+def put(owner: str, key: Hashable, value: Any, nbytes: int, budget: int) -> None:
     """Keep `value` if there is room. Passes visit blocks in turn, so evicting would only thrash."""
     with _lock:
         if nbytes + sum(size for _, size in _entries.values()) <= budget:
-            _entries[owner, block] = value, nbytes
+            _entries[owner, key] = value, nbytes
 
 
 def clear(owner: str | None = None) -> None:

@@ -28,15 +28,18 @@ class Iterations:
         return len(self.history)
 
     def __iter__(self) -> Iterator[int]:
-        progress = current().progress
-        while not self.converged and len(self) < self.max_iter:
-            progress.stage(f"{self.name} {len(self) + 1}")
+        while not self.done:
             yield len(self) + 1
+
+    @property
+    def done(self) -> bool:
+        return self.converged or len(self) >= self.max_iter
 
     def record(self, value: float, converged: bool = False) -> None:
         """End an iteration, with the figure that shows how it went."""
         self.history.append(float(value))
         self.converged = bool(converged)
+        current().progress.stage(f"{self.name}, iteration {len(self)}")
         logger.debug("%s %d: %.9g", self.name, len(self), value)
 
     def warn_unless_converged(self) -> None:

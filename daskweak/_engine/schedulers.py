@@ -1,7 +1,7 @@
 """Where task graphs run: on one of dask's local schedulers, or on a cluster."""
 
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import Any, TypeAlias, TypeVar
 from uuid import uuid4
@@ -108,7 +108,7 @@ class Cluster:
     def compute(self, graph: Graph, keys: Sequence[Key]) -> list[Any]:
         progress = current().progress
         if not progress.shown:
-            with _large_graphs():
+            with _submitting():
                 return list(self._client.get(dict(graph), list(keys)))
         futures = self.hold(graph, keys)
         while (done := sum(future.done() for future in futures)) < len(futures):
@@ -120,7 +120,7 @@ class Cluster:
         return list(self._client.gather(futures))
 
     def hold(self, graph: Graph, keys: Sequence[Key]) -> list[Any]:
-        with _large_graphs():
+        with _submitting():
             futures = self._client.get(dict(graph), list(keys), sync=False)
         current().futures.update(futures)
         return list(futures)
@@ -143,9 +143,12 @@ class Cluster:
             self._client.run(function, *args, on_error="ignore")
 
 
-def _large_graphs() -> dask.config.set:
-    """In-memory input travels in the graph on purpose: the scheduler can then restore its blocks."""
-    return dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"})
+@contextmanager
+def _submitting() -> Iterator[None]:
+    # In-memory input travels in the graph on purpose: the scheduler can then restore its blocks.
+    large_graphs = {"distributed.admin.large-graph-warning-threshold": "1 PB"}
+    with dask.config.set(large_graphs), dask.annotate(**current().annotations):
+        yield
 
 
 Scheduler: TypeAlias = Local | Cluster

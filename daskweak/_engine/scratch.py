@@ -1,6 +1,6 @@
 """Per-block state between passes, such as distance bounds: a cache that may miss at any time."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -13,7 +13,7 @@ from daskweak._engine.session import current
 
 @dataclass(frozen=True)
 class Scratch:
-    """A handle to pass to tasks. A block is named by its first row.
+    """A handle to pass to tasks. A key names a block, by its first row, and what else is needed.
 
     What `take` returns may be from any earlier pass, since a block can move between workers, so
     state must say what it was computed for.
@@ -22,12 +22,12 @@ class Scratch:
     owner: str
     budget: int
 
-    def take(self, block: int) -> Any:
+    def take(self, key: Hashable) -> Any:
         """The block's state, or None. It leaves the cache, so a failed task leaves no half-update."""
-        return cache.pop(self.owner, block)
+        return cache.pop(self.owner, key)
 
-    def put(self, block: int, state: Any, nbytes: int) -> None:
-        cache.put(self.owner, block, state, nbytes, self.budget)
+    def put(self, key: Hashable, state: Any, nbytes: int) -> None:
+        cache.put(self.owner, key, state, nbytes, self.budget)
 
 
 @contextmanager

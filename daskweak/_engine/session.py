@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from typing import Any
 from weakref import WeakSet
 
+import dask
 from distributed import Future, span
 
 from daskweak._engine.progress import Progress
@@ -18,6 +20,7 @@ logger = logging.getLogger("daskweak")
 @dataclass
 class Session:
     progress: Progress
+    annotations: dict[str, Any] = field(default_factory=dict)
     held_bytes: int = 0
     futures: WeakSet[Future] = field(default_factory=WeakSet)
 
@@ -35,12 +38,13 @@ def session(title: str) -> Iterator[None]:
     if _active.get() is not None:
         yield
         return
-    state = Session(Progress(title))
+    # Left open, the span would also annotate the lazy results that outlive it.
+    with span(f"daskweak.{title}"):
+        state = Session(Progress(title), {"span": dask.get_annotations()["span"]})
     with ExitStack() as stack:
         stack.callback(state.progress.close)
         stack.callback(_active.reset, _active.set(state))
         stack.enter_context(serial_blas())
-        stack.enter_context(span(f"daskweak.{title}"))
         try:
             yield
         except BaseException:

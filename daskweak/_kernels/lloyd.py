@@ -5,16 +5,19 @@ two limbs, each a multiple of a fixed power of two, so adding and removing rows 
 kept up over many steps therefore equal, bit for bit, those computed afresh after a lost cache.
 """
 
+from math import frexp
+
 import numpy as np
 
 from daskweak._kernels.compile import inlined, kernel, summing_kernel
+from daskweak._kernels.tile import squared_distance
 from daskweak._types import Float32s, Float64s, Floats, Ints
 
 
 def rounders(bound: float, n_terms: int) -> tuple[float, float]:
     """Constants M such that (v + M) − M rounds v to a limb, for terms with Σ|v| ≤ bound."""
-    high = 3 * 2.0 ** np.frexp(bound)[1] * 2
-    return high, high * 2.0 ** (np.frexp(n_terms)[1] - 50)
+    high = 6 * 2.0 ** frexp(bound)[1]
+    return high, high * 2.0 ** (frexp(n_terms)[1] - 50)
 
 
 @inlined
@@ -42,6 +45,20 @@ def scatter_dense(X: Floats, weights: Float64s, origin: Float64s) -> float:
             norm += (X[i, f] - origin[f]) ** 2
         total += weights[i] * norm if len(weights) else norm
     return total
+
+
+@kernel
+def decay(before: Float64s, after: Float64s, scale: float) -> Float32s:
+    """The most that a margin can lose, for each cluster: its move plus the longest other move."""
+    moves = np.empty(len(after))
+    longest, second = 0.0, 0.0
+    for j in range(len(after)):
+        moves[j] = np.sqrt(squared_distance(before, j, after, j)) * scale
+        longest, second = max(longest, moves[j]), max(second, min(longest, moves[j]))
+    losses = np.empty(len(after), np.float32)
+    for j, move in enumerate(moves):
+        losses[j] = (move + (second if move == longest else longest)) * (1 + 2.0**-22)
+    return losses
 
 
 @kernel

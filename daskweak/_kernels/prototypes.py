@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from daskweak._kernels import nearest
+from daskweak._kernels.matrices import squared_norms
 from daskweak._kernels.tile import pack
 from daskweak._types import Float32s, Float64s, Floats, Ints, Matrix
 
@@ -29,7 +30,7 @@ class Prototypes:
 
     @cached_property
     def _norms(self) -> Float64s:
-        return np.einsum("ij,ij->i", self.points, self.points)
+        return squared_norms(self.points)
 
     @cached_property
     def _transposed(self) -> Float64s:
@@ -61,3 +62,14 @@ class Prototypes:
         if isinstance(X, np.ndarray):
             return nearest.errors_dense(X, self.points, labels)
         return nearest.errors_sparse(X.data, X.indices, X.indptr, self.points, self._norms, labels)
+
+    def squared_distances(self, X: Matrix) -> Float64s:
+        """From every row to every prototype, (n, k): give it a slab of rows, not a whole block."""
+        if isinstance(X, np.ndarray):
+            X, points = np.subtract(X, self._origin, dtype=np.float64), self.points - self._origin
+        else:
+            X, points = X.astype(np.float64), self.points
+        distances = X @ (-2 * points.T)
+        distances += squared_norms(X)[:, None]
+        distances += squared_norms(points)
+        return np.maximum(distances, 0, out=distances)

@@ -1,0 +1,85 @@
+"""k-means around Lloyd's algorithm: where to start it, and what fitted centres do."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+
+from daskweak._algorithms import breathing, seeding
+from daskweak._algorithms.lloyd import lloyd, means, refine
+from daskweak._engine import Block, Rows, Sample, sample
+from daskweak._kernels.matrices import by_slabs, unit_rows
+from daskweak._kernels.prototypes import Prototypes
+from daskweak._types import Float64s, Floats, Ints, Matrix
+
+STARTS = ("auto", "k-means++", "random")
+
+# Between the search and all rows comes a sample this much larger, where iterations are still cheap.
+_GROWTH = 8
+_SAMPLE_STEPS = 100
+_SAMPLE_TOL = 1e-4
+
+
+def starts(
+    rows: Rows, k: int, init: str, n_init: int, rng: Generator, spherical: bool = False
+) -> list[Float64s]:
+    """`n_init` independent sets of k centres, from at most two passes."""
+    size = seeding.sample_size(rows, seeding.search_size(k), k)
+    if init == "random":
+        data = sample(rows, size, seeding.new_seed(rng))
+        return [seeding.random_rows(data, k, rng) for _ in range(n_init)]
+    if init == "k-means++":
+        data = seeding.weighted_sample(rows, k, size, rng)
+        return [seeding.plus_plus(data, k, rng) for _ in range(n_init)]
+    larger = seeding.sample_size(rows, min(_GROWTH * size, rows.n_rows // 4), size)
+    data = seeding.weighted_sample(rows, k, larger, rng)
+    return [search(data, k, rng, spherical) for _ in range(n_init)]
+
+
+def search(data: Sample, k: int, rng: Generator, spherical: bool = False) -> Float64s:
+    """The best centres that we can find for a sample: searched on part of it, converged on all."""
+    rows, size = data.rows(effort=k / 512), seeding.search_size(k)
+    part = data if len(data) < 2 * size else seeding.weighted_sample(rows, k, size, rng)
+    centers = breathing.search(part, k, rng, spherical)
+    return refine(rows, centers, _SAMPLE_STEPS, _SAMPLE_TOL, spherical)
+
+
+@dataclass(frozen=True)
+class Centers:
+    """Fitted centres as functions of a block of rows."""
+
+    points: Floats
+    spherical: bool = False
+
+    def labels(self, X: Matrix) -> Ints:
+        return Prototypes(self.points, X.dtype).labels(unit_rows(X) if self.spherical else X)
+
+    def distances(self, X: Matrix) -> Floats:
+        prototypes = Prototypes(self.points, X.dtype)
+
+        def of_slab(slab: Matrix) -> Float64s:
+            if self.spherical:
+                return prototypes.squared_distances(unit_rows(slab)) / 2
+            return np.sqrt(prototypes.squared_distances(slab))
+
+        return by_slabs(of_slab, X, len(self.points), X.dtype, sum(self.points.shape))
+
+
+def _squared_error(block: Block, centers: Prototypes) -> float:
+    return float(block.weighted(centers.errors(block.X)).sum())
+
+
+def squared_error(rows: Rows, centers: Floats) -> float:
+    """One pass: the weighted squared distance of all rows to their nearest centres."""
+    return rows.reduce(_squared_error, Prototypes(centers, rows.dtype))
+
+
+def absorb(rows: Rows, centers: Centers, weights: Float64s) -> tuple[Floats, Float64s]:
+    """One pass: the centres and cluster weights once `rows` have joined their nearest clusters."""
+    with lloyd(rows) as solver:
+        run = solver.start(centers.points.astype(np.float64), max_iter=1)
+        [batch] = solver.totals([run])
+    offsets = batch.offsets + weights[:, None] * (run.centers - run.origin)
+    weights = weights + batch.weights
+    moved = means(run.centers, run.origin, offsets, weights, centers.spherical)
+    return moved.astype(centers.points.dtype), weights

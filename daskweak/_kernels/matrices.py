@@ -1,0 +1,48 @@
+"""Small operations that treat dense and sparse rows alike."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from daskweak._types import Float64s, Floats, Matrix, Values
+
+# Float64 scratch of this many values stays in the processor's cache.
+_SLAB_VALUES = 2**17
+
+
+def dense(X: Matrix) -> Floats:
+    return X if isinstance(X, np.ndarray) else X.toarray()
+
+
+def squared_norms(X: Matrix) -> Float64s:
+    if isinstance(X, np.ndarray):
+        return np.einsum("ij,ij->i", X, X, dtype=np.float64)
+    return X.astype(np.float64).power(2).sum(axis=1)
+
+
+def unit_rows(X: Matrix) -> Matrix:
+    """Each row scaled to length 1. A row of zeros stays one."""
+    norms = np.sqrt(squared_norms(X))
+    factors = np.divide(1, norms, out=np.zeros_like(norms), where=norms > 0)
+    if isinstance(X, np.ndarray):
+        return np.multiply(X, factors[:, None], out=np.empty_like(X), casting="same_kind")
+    scaled = X.copy()
+    scaled.data *= np.repeat(factors, np.diff(X.indptr))
+    return scaled
+
+
+def slabs(n_rows: int, width: int) -> Iterator[slice]:
+    """Runs of rows short enough that scratch of (rows, width) stays small."""
+    step = max(_SLAB_VALUES // width, 128)
+    return (slice(start, start + step) for start in range(0, n_rows, step))
+
+
+def by_slabs(
+    function: Callable[[Matrix], Values], X: Matrix, width: int, dtype: DTypeLike, scratch: int
+) -> Values:
+    """`function(X)`, of shape (n, width), where it needs `scratch` values for each row."""
+    result = np.empty((X.shape[0], width), dtype)
+    for slab in slabs(X.shape[0], scratch):
+        result[slab] = function(X[slab])
+    return result

@@ -1,0 +1,5 @@
+"""Clustering."""
+
+from daskweak.cluster._kmeans import KMeans
+
+__all__ = ["KMeans"]
