@@ -1,23 +1,27 @@
-"""Vectors of 16 float32 lanes, for tiles that must stay in registers.
+"""Vectors of 16 float32 or 8 float64 lanes, for tiles that must stay in registers.
 
 They are LLVM's generic vector type, which becomes one AVX-512 register, two AVX2 or four NEON ones.
+A vector has the dtype of the array that it came from, and `+`, `-`, `*` and `/` work lane by lane.
 Arrays are C-contiguous, and offsets count elements from their start.
 """
 
+import operator
 from collections.abc import Callable
+from math import factorial, log
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 LANES = 16
+"""Of float32. `lanes` gives the number for either dtype."""
 SQUARE = 8
 """The side of the square that `transpose_square` moves."""
 
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
-_VECTOR = ir.VectorType(_FLOAT, LANES)
 
 Vector = Any
 """Exists only inside compiled code."""
@@ -25,16 +29,33 @@ _Definition = tuple[Any, Callable[..., Any]]
 
 
 class _VectorType(types.Type):
-    pass
-
-
-_vector = _VectorType("daskweak.vector")
+    def __init__(self, dtype: Any) -> None:
+        super().__init__(f"daskweak.vector({dtype})")
+        self.dtype, self.count = dtype, LANES * 32 // dtype.bitwidth
 
 
 @register_model(_VectorType)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Any) -> None:
-        super().__init__(manager, kind, _VECTOR)
+        lane = manager.lookup(kind.dtype).get_value_type()
+        super().__init__(manager, kind, ir.VectorType(lane, kind.count))
+
+
+def _define_operator(operation: Callable[..., Any], instruction: str) -> None:
+    @type_callable(operation)
+    def typer(context: Any) -> Callable[..., Any]:
+        return lambda a, b: a if isinstance(a, _VectorType) and a == b else None
+
+    @lower_builtin(operation, _VectorType, _VectorType)
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return getattr(builder, instruction)(*args)
+
+
+_define_operator(operator.add, "fadd")
+_define_operator(operator.iadd, "fadd")
+_define_operator(operator.sub, "fsub")
+_define_operator(operator.mul, "fmul")
+_define_operator(operator.truediv, "fdiv")
 
 
 def _pointer(context: Any, builder: Any, kind: Any, array: Any, offset: Any, count: int) -> Any:
@@ -56,47 +77,69 @@ def _repeat(builder: Any, value: Any, count: int) -> Any:
     return _shuffle(builder, first, first, [0] * count)
 
 
-def _call(builder: Any, name: str, operands: Any) -> Any:
-    kind = ir.FunctionType(_VECTOR, [_VECTOR] * len(operands))
-    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f32")
-    return builder.call(function, operands)
+def _multiply_add(builder: Any, *operands: Any) -> Any:
+    vector = operands[0].type
+    name = f"llvm.fmuladd.v{vector.count}{vector.element.intrinsic_name}"
+    kind = ir.FunctionType(vector, [vector] * 3)
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), operands)
+
+
+@intrinsic
+def lanes(typing: Any, array: Any) -> _Definition:
+    """How many elements of `array` make a vector; a constant to the compiler."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return context.get_constant(types.intp, _VectorType(array.dtype).count)
+
+    return types.intp(array), emit
+
+
+def _emit_splat(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    return _repeat(builder, args[-1], signature.return_type.count)
 
 
 @intrinsic
 def splat(typing: Any, value: Any) -> _Definition:
-    """`value` in every lane."""
+    """`value` in every lane, as float32."""
+    return _VectorType(types.float32)(types.float32), _emit_splat
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _repeat(builder, args[0], LANES)
 
-    return _vector(types.float32), emit
+@intrinsic
+def splat_like(typing: Any, array: Any, value: Any) -> _Definition:
+    """`value` in every lane, in the dtype of `array`."""
+    return _VectorType(array.dtype)(array, array.dtype), _emit_splat
 
 
 @intrinsic
 def load(typing: Any, array: Any, offset: Any) -> _Definition:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_pointer(context, builder, array, args[0], args[1], LANES), align=4)
+    vector = _VectorType(array.dtype)
 
-    return _vector(array, types.intp), emit
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = _pointer(context, builder, array, args[0], args[1], vector.count)
+        return builder.load(address, align=4)
+
+    return vector(array, types.intp), emit
 
 
 @intrinsic
 def broadcast(typing: Any, array: Any, offset: Any) -> _Definition:
     """One element of `array` in every lane."""
+    vector = _VectorType(array.dtype)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         one = builder.load(_pointer(context, builder, array, args[0], args[1], 1), align=4)
-        return _shuffle(builder, one, one, [0] * LANES)
+        return _shuffle(builder, one, one, [0] * vector.count)
 
-    return _vector(array, types.intp), emit
+    return vector(array, types.intp), emit
 
 
 @intrinsic
 def store(typing: Any, array: Any, offset: Any, vector: Any) -> _Definition:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[2], _pointer(context, builder, array, args[0], args[1], LANES), align=4)
+        address = _pointer(context, builder, array, args[0], args[1], vector.count)
+        builder.store(args[2], address, align=4)
 
-    return types.none(array, types.intp, _vector), emit
+    return types.none(array, types.intp, _VectorType(array.dtype)), emit
 
 
 @intrinsic
@@ -104,9 +147,9 @@ def multiply_add(typing: Any, a: Any, b: Any, c: Any) -> _Definition:
     """a * b + c, fused where the processor can."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _call(builder, "fmuladd", args)
+        return _multiply_add(builder, *args)
 
-    return _vector(_vector, _vector, _vector), emit
+    return a(a, a, a), emit
 
 
 @intrinsic
@@ -116,7 +159,7 @@ def where_less(typing: Any, a: Any, b: Any, then: Any, otherwise: Any) -> _Defin
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.select(builder.fcmp_ordered("<", args[0], args[1]), args[2], args[3])
 
-    return _vector(_vector, _vector, _vector, _vector), emit
+    return a(a, a, a, a), emit
 
 
 @intrinsic
@@ -124,10 +167,38 @@ def not_above(typing: Any, a: Any, b: Any) -> _Definition:
     """A bit for each lane, set unless a > b (so also for NaN)."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        lanes = builder.fcmp_unordered("<=", args[0], args[1])
-        return builder.zext(builder.bitcast(lanes, ir.IntType(LANES)), ir.IntType(64))
+        flags = builder.fcmp_unordered("<=", args[0], args[1])
+        return builder.zext(builder.bitcast(flags, ir.IntType(a.count)), ir.IntType(64))
 
-    return types.uint64(_vector, _vector), emit
+    return types.uint64(a, a), emit
+
+
+# Within ±ln(2) / 2, the exponential series is exact to rounding after this many terms.
+_SERIES_TERMS = {32: 8, 64: 13}
+
+
+@intrinsic
+def exp(typing: Any, x: Any) -> _Definition:
+    """eˣ for x ≤ 0, as 2ⁿ times a series in x − n ln 2. It is 0 rather than subnormal."""
+    limits = np.finfo(x.dtype.name)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        constant, integers = args[0].type, ir.VectorType(ir.IntType(limits.bits), x.count)
+        # Adding this rounds to an integer, and leaves n's biased exponent in the lowest bits.
+        rounder = constant(1.5 * 2.0**limits.nmant + limits.maxexp - 1)
+        rounded = _multiply_add(builder, args[0], constant(1 / log(2)), rounder)
+        rest = _multiply_add(builder, builder.fsub(rounded, rounder), constant(-log(2)), args[0])
+        series, *terms = (
+            constant(1 / factorial(i)) for i in range(_SERIES_TERMS[limits.bits])[::-1]
+        )
+        for term in terms:
+            series = _multiply_add(builder, series, rest, term)
+        power = builder.shl(builder.bitcast(rounded, integers), integers(limits.nmant))
+        result = builder.fmul(series, builder.bitcast(power, constant))
+        normal = builder.fcmp_ordered(">", args[0], constant(0.9 * log(limits.tiny)))
+        return builder.select(normal, result, constant(0.0))
+
+    return x(x), emit
 
 
 @intrinsic

@@ -1,0 +1,108 @@
+"""EM's M step: from the components' statistics to a mixture that is never degenerate."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from daskweak._algorithms.covariances import CovarianceType, diagonals
+from daskweak._algorithms.mixture import Components, Mixture
+from daskweak._engine.session import logger
+from daskweak._types import Bools, Float64s, Floats
+
+# The default ridge, as a share of a variance: on standardised data, scikit-learn's default.
+_RELATIVE_RIDGE = 1e-6
+# A variance is only rounding if it is below this share of the one that it was subtracted from,
+_CANCELLED = 1e-13
+# or below this share of the data's spread.
+_VANISHED = 1e-24
+_LEAST_SPREAD = 1e-260
+
+
+def spread(X: Floats, clusters: Components) -> Float64s:
+    """A positive variance for each feature, which scales with X and ignores shifts.
+
+    It is the variance within the clusters of X, since the total variance of narrow clusters far
+    apart says nothing of their widths. A feature that has none falls back on its total variance,
+    and a constant one on the other features.
+    """
+    weights, varies = clusters.weights, (X != X[0]).any(axis=0)
+    if not varies.any():
+        return np.ones(X.shape[1])
+    within = weights @ clusters.variances
+    total = within + weights @ (clusters.means - weights @ clusters.means) ** 2
+    variances = np.where(within > total * _VANISHED, within, total)
+    if (vanishing := varies & (variances < _LEAST_SPREAD)).any():
+        raise ValueError(
+            f"Column {np.argmax(vanishing)} of X varies by less than {_LEAST_SPREAD**0.5:g}, "
+            "too little for covariances in float64. Scale X up."
+        )
+    return np.where(varies, variances, variances[varies].mean())
+
+
+@dataclass(frozen=True)
+class Regulariser:
+    """What is added to the variances. A component that collapses gets more, for good.
+
+    If that lasted only one step, the component would collapse again and EM would never settle.
+    """
+
+    kind: CovarianceType
+    spread: Float64s  # (d,)
+    ridges: Float64s  # (d,), or (k, d) once a component has collapsed
+
+    @staticmethod
+    def of(kind: CovarianceType, spread: Float64s, reg_covar: float | str) -> Regulariser:
+        ridges = (
+            spread * _RELATIVE_RIDGE if reg_covar == "auto" else np.full_like(spread, reg_covar)
+        )
+        return Regulariser(kind, spread, ridges)
+
+    @property
+    def least_variances(self) -> Float64s:
+        """Errors that are small beside these have no effect on a mixture."""
+        return self.ridges + _VANISHED * self.spread
+
+    def mixture(self, components: Components) -> tuple[Mixture, Regulariser]:
+        """The most likely mixture, and the regulariser for the next step."""
+        components = _fill_empty(components, self.spread)
+        weights, covariances = components.weights, components.covariances.copy()
+        diagonals(covariances)[:] += self.ridges
+        pooled = self.kind.pooled(covariances, weights)
+        mixture = Mixture(self.kind, weights, components.means, pooled, self.kind.factors(pooled))
+        collapsed = self._collapsed(mixture)
+        if not collapsed.any():
+            return mixture, self
+        logger.info("Components %s collapsed; their variances get a floor.", collapsed.nonzero()[0])
+        raised = np.maximum(self.spread, np.abs(components.variances)) * _RELATIVE_RIDGE
+        ridges = np.where(collapsed[:, None], np.maximum(raised, 10 * self.ridges), self.ridges)
+        return replace(self, ridges=ridges).mixture(components)
+
+    def _collapsed(self, mixture: Mixture) -> Bools:
+        """Whether a component has a feature that the earlier ones determine, up to rounding."""
+        variances = diagonals(self.kind.stacked(mixture.covariances))
+        residuals = diagonals(self.kind.stacked(mixture.factors)) ** -2.0
+        sound = (residuals > _CANCELLED * variances + _VANISHED * self.spread).all(axis=1)
+        return np.broadcast_to(~sound, mixture.weights.shape)
+
+
+def _fill_empty(components: Components, spread: Float64s) -> Components:
+    """Give each empty component half of the one that has the most scatter."""
+    empty = np.flatnonzero(components.empty)
+    if len(empty) == 0:
+        return components
+    logger.info("Components %s have no rows; each takes half of another.", empty)
+    masses, means, _ = filled = Components(*(part.copy() for part in components))
+    masses[empty] = 0
+    for j in empty:
+        # With the floor, mass decides among components that are single points.
+        widths = np.maximum(filled.variances / spread, _RELATIVE_RIDGE)
+        donor = np.argmax(masses * widths.sum(axis=1))
+        widest = np.argmax(widths[donor])
+        masses[donor] /= 2
+        for part in filled:
+            part[j] = part[donor]
+        step = np.sqrt(max(filled.variances[donor, widest], 0)) / 2
+        means[[donor, j], widest] += -step, step
+    return filled

@@ -1,0 +1,5 @@
+"""Mixture models."""
+
+from daskweak.mixture._gaussian import GaussianMixture
+
+__all__ = ["GaussianMixture"]
