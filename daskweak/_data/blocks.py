@@ -19,12 +19,16 @@ from daskweak._types import Ints, Values
 _BLOCK_SIZE = "32 MiB"
 
 
+def max_block_rows(row_shape: Sequence[int], dtype: DTypeLike) -> int:
+    """How many rows fit in a block of the configured size."""
+    budget = parse_bytes(dask.config.get("daskweak.read-block-size", _BLOCK_SIZE))
+    return max(1, budget // max(1, math.prod(row_shape) * np.dtype(dtype).itemsize))
+
+
 def rows_per_block(shape: Sequence[int], dtype: DTypeLike, multiple_of: int = 1) -> int:
     """The height that cuts an array into nearly equal blocks of at most the configured size."""
-    budget = parse_bytes(dask.config.get("daskweak.read-block-size", _BLOCK_SIZE))
-    unit_bytes = multiple_of * max(1, math.prod(shape[1:]) * np.dtype(dtype).itemsize)
     n_units = max(1, math.ceil(shape[0] / multiple_of))
-    n_blocks = math.ceil(n_units / max(1, budget // unit_bytes))
+    n_blocks = math.ceil(n_units / max_block_rows((multiple_of, *shape[1:]), dtype))
     return math.ceil(n_units / n_blocks) * multiple_of
 
 

@@ -23,13 +23,32 @@ def listing(names: Sequence[Any]) -> str:
     return ", ".join(map(repr, names[:_MAX_LISTED])) + more
 
 
+def check_same_columns(names_by_file: Mapping[Any, Sequence[Any]]) -> None:
+    """Refuse files that do not all have the same columns, in whatever order."""
+    first, expected = next(iter(names_by_file.items()))
+    for file, names in names_by_file.items():
+        if odd := sorted(set(names) ^ set(expected), key=str):
+            raise ValueError(
+                f"{file} and {first} differ in the columns {listing(odd)}. "
+                "All files of a table need the same columns."
+            )
+
+
 @dataclass(frozen=True, slots=True)
 class FoundColumns:
-    """A table's own names for the columns that were asked for."""
+    """A table's own names for the columns that were asked for; without a header, numbers."""
 
     roles: dict[str, Any]
     features: list[Any]
     unused: list[Any]
+
+    @property
+    def are_named(self) -> bool:
+        return isinstance(self.features[0], str)
+
+    @property
+    def names(self) -> set[Any]:
+        return {*self.roles.values(), *self.features, *self.unused}
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,8 +61,16 @@ class Columns:
     """By default, every column that has no role and is not dropped."""
     drop: Sequence[Any] = ()
 
-    def find(self, names: Sequence[Any], source: object) -> FoundColumns:
-        """Look the columns up among the `names` of the table that messages call `source`."""
+    def __bool__(self) -> bool:
+        return any(name is not None for name in self.roles.values()) or bool(
+            self.features or self.drop
+        )
+
+    def find(self, names: Sequence[Any], source: object, index: Sequence[Any] = ()) -> FoundColumns:
+        """Look the columns up among the `names` of the table that messages call `source`.
+
+        The columns in `index` only number the rows, so they are features only if named as such.
+        """
         counts = Counter(names)
 
         def find_one(column: Any) -> Any:
@@ -59,6 +86,7 @@ class Columns:
         roles = {role: find_one(name) for role, name in self.roles.items() if name is not None}
         taken = {*roles.values(), *map(find_one, self.drop)}
         if not self.features:
+            taken.update(index)
             features = [find_one(name) for name in names if name not in taken]
         else:
             features = [find_one(name) for name in self.features]

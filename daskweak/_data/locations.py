@@ -45,16 +45,16 @@ class Location:
         return Location(posixpath.join(self.url, name))
 
     @property
-    def _fs(self) -> Any:
+    def filesystem(self) -> Any:
         return fsspec.url_to_fs(self.url)[0]
+
+    @property
+    def is_local(self) -> bool:
+        return isinstance(self.filesystem, LocalFileSystem)
 
     @property
     def name(self) -> str:
         return posixpath.basename(self.url)
-
-    @property
-    def suffix(self) -> str:
-        return posixpath.splitext(self.url)[1].lower()
 
     @property
     def parent(self) -> Location:
@@ -62,50 +62,56 @@ class Location:
 
     def resolve(self) -> Location:
         """The same place, with symbolic links followed."""
-        is_local = isinstance(self._fs, LocalFileSystem)
-        return Location.of(os.path.realpath(self.url)) if is_local else self
+        return Location.of(os.path.realpath(self.url)) if self.is_local else self
 
     def contains(self, other: Location) -> bool:
         return f"{other.resolve()}/".startswith(f"{self.resolve()}/")
 
+    def below(self, file: Location) -> str:
+        """The rest of `file`'s path after this folder, or after a glob's fixed folders."""
+        fixed = (
+            self.url if file.url.startswith(self.url) else re.sub(r"/[^/]*[*?\[].*", "", self.url)
+        )
+        return file.url.removeprefix(fixed)
+
     def exists(self) -> bool:
-        return bool(self._fs.exists(self.url))
+        return bool(self.filesystem.exists(self.url))
 
     def is_folder(self) -> bool:
-        return bool(self._fs.isdir(self.url))
+        return bool(self.filesystem.isdir(self.url))
 
     def is_empty_folder(self) -> bool:
-        return self.is_folder() and not self._fs.ls(self.url)
+        return self.is_folder() and not self.filesystem.ls(self.url)
 
     def files(self) -> list[Location]:
         """This file, the files below this folder, or those that match this glob, in order."""
-        fs = self._fs
+        fs = self.filesystem
         found = fs.find(self.url) if self.exists() else fs.glob(self.url)
         return [self._on(fs, path) for path in sorted(found, key=natural_order)]
 
     def stamp(self) -> str:
         """A token that changes whenever one of `files` is added, removed or rewritten."""
-        fs = self._fs
+        fs = self.filesystem
         return tokenize([(file.url, fs.ukey(file.url)) for file in self.files()])
 
     def open(self, mode: str = "rb") -> IO[bytes]:
-        return self._fs.open(self.url, mode)
+        return self.filesystem.open(self.url, mode)
 
     def read_text(self) -> str:
-        return self._fs.cat_file(self.url).decode()
+        return self.filesystem.cat_file(self.url).decode()
 
     def write_text(self, text: str) -> None:
-        self._fs.pipe_file(self.url, text.encode())
+        self.filesystem.pipe_file(self.url, text.encode())
 
     def make_folder(self) -> None:
-        self._fs.makedirs(self.url, exist_ok=True)
+        self.filesystem.makedirs(self.url, exist_ok=True)
 
     def move_to(self, target: Location) -> None:
-        if isinstance(self._fs, LocalFileSystem):
+        if self.is_local:
             os.rename(self.url, target.url)  # Atomic, and never moves *into* an existing folder.
         else:
-            self._fs.mv(self.url, target.url, recursive=True)
+            self.filesystem.mv(self.url, target.url, recursive=True)
 
     def remove(self) -> None:
         if self.exists():
-            self._fs.rm(self.url, recursive=True)
+            self.filesystem.rm(self.url, recursive=True)

@@ -15,7 +15,7 @@ from daskweak._data.locations import Location
 
 FORMAT = 1
 
-_ZARR_KINDS = frozenset({"bags", "result"})
+ZARR_KINDS = frozenset({"bags", "result"})
 _ZARR_FILE = "zarr.json"
 _MARK_FILE = "daskweak.json"
 
@@ -105,7 +105,7 @@ def new_store(
 
 
 def _write_mark(location: Location, mark: Mark) -> None:
-    if mark.kind in _ZARR_KINDS:
+    if mark.kind in ZARR_KINDS:
         group = {"zarr_format": 3, "node_type": "group", "attributes": {"daskweak": asdict(mark)}}
         (location / _ZARR_FILE).write_text(json.dumps(group, indent=2))
     else:

@@ -1,0 +1,202 @@
+"""CSV files as a lazy table.
+
+A fit makes many passes, and text is slow to parse and cannot be entered at a given row. So DuckDB
+streams through the files once, and each block is kept in binary form in a scratch folder.
+"""
+
+from __future__ import annotations
+
+import atexit
+import re
+import shutil
+import tempfile
+import textwrap
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import dask
+import duckdb
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from daskweak._data.blocks import max_block_rows, unique_name
+from daskweak._data.columns import Columns, FoundColumns, check_same_columns, listing
+from daskweak._data.locations import Location
+from daskweak._data.tables import Role, Table, assemble, bad_cell, first_gap
+from daskweak._types import Values
+
+# Cells arrive as text, so 007 and NA stay as they are. No line is a comment, no folder a column.
+_OPTIONS = """all_varchar=true, comment='', quote='"', escape='"', hive_partitioning=false"""
+# Also 1.0, which is how pandas writes whole numbers in a column with gaps.
+_WHOLE_NUMBER = r"^(0|-?[1-9][0-9]{0,17})(\.0)?$"
+_NUMBER = re.compile(r"[-+]?[0-9.]+([eE][-+]?[0-9]+)?")
+
+
+@dataclass(frozen=True, slots=True)
+class _Block:
+    """Rows in the scratch folder: features as .npy, and the text of each role as Arrow."""
+
+    folder: Location
+    number: int
+    n_rows: int
+
+    def __len__(self) -> int:
+        return self.n_rows
+
+    def write(self, X: Values, roles: pa.RecordBatch) -> None:
+        with (self.folder / f"{self.number}.npy").open("wb") as stream:
+            np.save(stream, X)
+        with (
+            (self.folder / f"{self.number}.arrow").open("wb") as stream,
+            pa.ipc.new_stream(stream, roles.schema) as writer,
+        ):
+            writer.write(roles)
+
+    def features(self) -> Values:
+        with (self.folder / f"{self.number}.npy").open() as stream:
+            return np.load(stream)
+
+    def role(self, role: str, *, whole_labels: bool) -> pa.ChunkedArray:
+        with (self.folder / f"{self.number}.arrow").open() as stream:
+            cells = pa.ipc.open_stream(stream).read_all()[role]
+        if role == "label" and whole_labels:
+            return pc.replace_substring_regex(cells, _WHOLE_NUMBER, r"\1")
+        return cells
+
+
+class _File:
+    """One file, in the dialect that DuckDB finds."""
+
+    def __init__(self, database: duckdb.DuckDBPyConnection, location: Location) -> None:
+        self._database = database
+        self.location = location
+        # A quoted literal: given a parameter, DuckDB would hold the whole result in memory.
+        self._arguments = f"{duckdb.ConstantExpression(location.url)}, {_OPTIONS}"
+        sniff = f"SELECT SkipRows, HasHeader, Columns FROM sniff_csv({self._arguments})"
+        with self._errors():
+            [(skipped, has_header, found)] = database.sql(sniff).fetchall()
+        header = [column["name"] for column in found]
+        self.names: list[Any] = header if has_header else list(range(len(header)))
+        self._check_reading(skipped, has_header)
+
+    def _check_reading(self, skipped: int, has_header: bool) -> None:
+        """Refuse a reading that has lost rows, and warn of one that may have."""
+        if skipped and not has_header:
+            raise ValueError(
+                f"{self.location}: line {skipped + 1} has {len(self.names)} cells, and the line "
+                "before it does not. Give every line the same number of cells."
+            )
+        if len(self.names) == 1 and re.search("[,;\t]", str(self.names[0])):
+            raise ValueError(
+                f"{self.location} does not split into columns, because its lines differ in their "
+                "number of cells. Give every line the same number."
+            )
+        doubts = []
+        if skipped:
+            doubts.append(f"skipped {skipped} line(s) above the header {listing(self.names)}")
+        if has_header and 2 * sum(bool(_NUMBER.fullmatch(n)) for n in self.names) > len(self.names):
+            doubts.append(f"took {listing(self.names)} as the header, not as a data row")
+        if not has_header and len(self.names) > 1:
+            with self._errors():
+                first = self._select("*", "LIMIT 1").fetchall()
+            if first == [tuple(map(str, self.names))]:
+                doubts.append("took 0, 1, ... as a data row; if it is a header, use names in it")
+        for doubt in doubts:
+            warnings.warn(f"{self.location}: {doubt}.", stacklevel=2)
+
+    def blocks(self, columns: FoundColumns) -> Iterator[tuple[Values, pa.RecordBatch]]:
+        """The features, checked, and the text of each role."""
+        place = {name: f"#{i + 1}" for i, name in enumerate(self.names)}
+        # Without the trim, DuckDB moves the cast into its scan, where a bad cell ends the query.
+        numbers = [f"try_cast(trim({place[name]}) AS DOUBLE)" for name in columns.features]
+        texts = [f"nullif(trim({place[n]}), '') AS \"{role}\"" for role, n in columns.roles.items()]
+        height = max_block_rows([len(numbers)], np.float64)
+        n_read = 0
+        with self._errors():
+            for batch in self._select(", ".join(numbers + texts)).to_arrow_reader(height):
+                X = np.asarray(batch.select(range(len(numbers))).to_tensor(null_to_nan=True))
+                if gap := first_gap(X):
+                    row, name = n_read + gap[0], columns.features[gap[1]]
+                    [(cell,)] = self._select(place[name], f"LIMIT 1 OFFSET {row}").fetchall()
+                    raise bad_cell(self.location, name, row, cell)
+                yield X, batch.select(list(columns.roles))
+                n_read += len(X)
+
+    def _select(self, what: str, clause: str = "") -> duckdb.DuckDBPyRelation:
+        query = f"SELECT {what} FROM read_csv({self._arguments}) {clause}"
+        return self._database.cursor().sql(query)  # A connection serves one result at a time.
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (duckdb.Error, OSError) as error:
+            # The rest of DuckDB's message advises on options that only its own users have.
+            cause = re.split(r"\n\s*\n|Possible (?:fixes|Solution)|The search space", str(error))[0]
+            raise ValueError(
+                f"{self.location} cannot be read as UTF-8 CSV with the same number of cells in "
+                f"every line: {textwrap.shorten(cause, 400)}"
+            ) from error
+
+
+def read_csv(
+    root: Location, locations: list[Location], wanted: Columns, scratch: Location | None
+) -> Table:
+    """Parse the files into `scratch`, by default a temporary folder that lasts until exit."""
+    with duckdb.connect(config={"autoinstall_known_extensions": False}) as database:
+        if not root.is_local:
+            database.register_filesystem(root.filesystem)
+        files = [_File(database, location) for location in locations]
+        columns = _find_columns(files, wanted, root)
+        folder = scratch or _temporary_folder()
+        folder.make_folder()
+        blocks: list[_Block] = []
+        whole_labels, label_gaps = "label" in columns.roles, False
+        for file in files:
+            for X, texts in file.blocks(columns):
+                blocks.append(_Block(folder, len(blocks), len(X)))
+                blocks[-1].write(X, texts)
+                if whole_labels:
+                    matches = pc.match_substring_regex(texts["label"], _WHOLE_NUMBER)
+                    whole_labels = pc.all(matches, min_count=0).as_py()
+                    label_gaps |= matches.null_count > 0
+    if not blocks:
+        raise ValueError(f"{root} has no rows.")
+    roles = dict.fromkeys(columns.roles, Role(pa.string(), has_gaps=True))
+    if whole_labels:
+        roles["label"] = Role(pa.int64(), label_gaps)
+    return assemble(
+        name=unique_name("csv"),
+        columns=columns,
+        blocks=blocks,
+        read_features=_Block.features,
+        read_role=partial(_Block.role, whole_labels=whole_labels),
+        roles=roles,
+        empty=np.empty((0, len(columns.features))),
+    )
+
+
+def _find_columns(files: list[_File], wanted: Columns, root: Location) -> FoundColumns:
+    first = files[0]
+    check_same_columns({file.location: file.names for file in files})
+    columns = wanted.find(first.names, root)
+    # pandas and R write row numbers under an empty name. As a feature they would ruin a fit.
+    corner = columns.features[0]
+    if not wanted.features and corner == first.names[0] and re.fullmatch("column0+", str(corner)):
+        warnings.warn(
+            f"{root}: the first column has no name, and is used as a feature. If it numbers the "
+            "rows, pass --id 0 (id=0 in Python).",
+            stacklevel=2,
+        )
+    return columns
+
+
+def _temporary_folder() -> Location:
+    path = tempfile.mkdtemp(prefix="daskweak-", dir=dask.config.get("temporary-directory", None))
+    atexit.register(shutil.rmtree, path, ignore_errors=True)
+    return Location.of(path)
