@@ -1,0 +1,65 @@
+"""`save` and `load`."""
+
+import json
+import zipfile
+from typing import Any
+
+import dask
+import dask.array as da
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from daskweak import __version__
+from daskweak._data.blocks import as_row_blocks
+from daskweak._data.locations import Location, PathLike
+from daskweak._data.stores import StoreError, new_store, open_store
+from daskweak._data.zarr_arrays import StoredArray, read_lazily, write_lazily
+from daskweak._models.codec import Decoder, Encoder
+
+_TREE = "model.json"
+_ARRAYS = "arrays.npz"
+
+
+def save(model: BaseEstimator, path: PathLike, overwrite: bool = False) -> None:
+    """Write a fitted daskweak estimator to the folder `path`, as arrays and JSON.
+
+    Lazy per-row results, such as `labels_`, are not part of a model. With `overwrite`, a model at
+    `path` is replaced once the new one is complete; nothing else there ever is.
+    """
+    encoder = Encoder()
+    tree = encoder.encode(model, "model")
+    check_is_fitted(model)
+    with new_store(Location.of(path), "model", overwrite) as draft:
+        document = {"daskweak": __version__, "model": tree}
+        (draft / _TREE).write_text(json.dumps(document, indent=1, allow_nan=False))
+        with (draft / _ARRAYS).open("wb") as stream:
+            np.savez(stream, allow_pickle=False, **encoder.arrays)
+        lazy = encoder.lazy_arrays.items()
+        dask.compute([write_lazily(draft, name, as_row_blocks(array)) for name, array in lazy])
+
+
+def load(path: PathLike) -> Any:
+    """Read a model that `save` wrote. No code from the file is run.
+
+    Training rows that a model keeps lazily stay on disk, so leave its folder in place.
+    """
+    location = Location.of(path)
+    mark = open_store(location, "model")
+
+    def open_lazy_array(name: str) -> da.Array:
+        return read_lazily(StoredArray.open(location, mark, name))
+
+    try:
+        tree = json.loads((location / _TREE).read_text())["model"]
+        with (location / _ARRAYS).open() as stream, np.load(stream, allow_pickle=False) as arrays:
+            return Decoder(arrays, open_lazy_array).decode(tree)
+    except (
+        ValueError,
+        LookupError,
+        TypeError,
+        EOFError,
+        FileNotFoundError,
+        zipfile.BadZipFile,
+    ) as error:
+        raise StoreError(f"Cannot load the model at {location}: {error}.") from error

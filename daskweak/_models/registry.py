@@ -1,0 +1,43 @@
+"""The public estimators. One that a public subpackage lists in `__all__` is found here."""
+
+import pkgutil
+import re
+from collections.abc import Mapping
+from functools import cache
+from importlib import import_module
+
+from sklearn.base import BaseEstimator
+
+import daskweak
+from daskweak._data.columns import did_you_mean
+
+
+@cache
+def families() -> Mapping[str, Mapping[str, type[BaseEstimator]]]:
+    """Estimator classes by subpackage, then by public name."""
+    found = {}
+    for module in pkgutil.iter_modules(daskweak.__path__):
+        if module.name.startswith("_"):
+            continue
+        family = import_module(f"daskweak.{module.name}")
+        public = {name: getattr(family, name) for name in sorted(getattr(family, "__all__", ()))}
+        found[module.name] = {
+            name: value
+            for name, value in public.items()
+            if isinstance(value, type) and issubclass(value, BaseEstimator)
+        }
+    return {name: members for name, members in found.items() if members}
+
+
+def estimators() -> dict[str, type[BaseEstimator]]:
+    """Estimator classes by public name."""
+    return {name: cls for members in families().values() for name, cls in members.items()}
+
+
+def find_estimator(method: str) -> type[BaseEstimator]:
+    """The class that `method` names, whatever its case, dashes or underscores."""
+    letters = re.sub("[-_ ]", "", method).lower()
+    for name, cls in estimators().items():
+        if name.lower() == letters:
+            return cls
+    raise ValueError(f"There is no method {method!r}. {did_you_mean(letters, estimators())}")
