@@ -1,0 +1,149 @@
+"""The commands and their options. Each imports its work late, so that --help answers at once."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+from daskweak import __version__
+
+_USERS_MISTAKES = (
+    ValueError,
+    FileNotFoundError,
+    FileExistsError,
+    NotADirectoryError,
+    IsADirectoryError,
+    PermissionError,
+)
+
+
+class BadInput(click.ClickException):
+    exit_code = 2
+
+
+@contextmanager
+def _plain_messages() -> Iterator[None]:
+    """Errors and warnings as sentences, without a traceback or a line of source."""
+
+    def show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+        click.echo(f"Warning: {message}", err=True)
+
+    with warnings.catch_warnings():
+        warnings.showwarning = show_warning
+        try:
+            yield
+        except _USERS_MISTAKES as error:
+            raise BadInput(str(error)) from error
+        except BrokenPipeError:
+            raise  # click ends quietly.
+        except OSError as error:
+            raise click.ClickException(str(error)) from error
+
+
+_input = click.argument("source", metavar="INPUT")
+_output = click.option("-o", "--output", required=True, metavar="DIR", help="The folder to write.")
+_id = click.option("--id", metavar="COL", help="The column that names each row in the output.")
+_bag = click.option("--bag", metavar="COL", help="The column that says which bag a row is in.")
+_scheduler = click.option(
+    "--scheduler",
+    metavar="ADDRESS",
+    envvar="DASK_SCHEDULER_ADDRESS",
+    show_envvar=True,
+    help="A dask scheduler to run on, instead of this machine's cores.",
+)
+_overwrite = click.option("--overwrite", is_flag=True, help="Replace an earlier output.")
+
+
+@click.group(name="weak", context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="daskweak")
+def main() -> None:
+    """Clustering, semi-supervised and multi-instance learning on data of any size."""
+
+
+@main.command()
+@click.argument("method")
+@_input
+@_output
+@click.option(
+    "-p",
+    "--param",
+    "params",
+    multiple=True,
+    metavar="NAME=VALUE",
+    help="A parameter of the method; VALUE is YAML. Repeatable.",
+)
+@click.option("--label", metavar="COL", help="The column of labels; an empty cell is unlabelled.")
+@_id
+@_bag
+@click.option("--group", metavar="COL", help="The column that says which group a bag is in.")
+@click.option("--features", multiple=True, metavar="COL", help="Use only this column. Repeatable.")
+@click.option("--drop", multiple=True, metavar="COL", help="Leave this column out. Repeatable.")
+@_scheduler
+@_overwrite
+def fit(
+    method: str,
+    source: str,
+    output: str,
+    params: tuple[str, ...],
+    features: tuple[str, ...],
+    drop: tuple[str, ...],
+    scheduler: str | None,
+    overwrite: bool,
+    **roles: str | None,
+) -> None:
+    """Fit a method, and write the model and its results.
+
+    INPUT is a zarr store, a .npy file, or a Parquet or CSV file, folder or glob. COL is a column's
+    name, or its number from 0. `daskweak methods` lists the methods.
+
+    \b
+      daskweak fit kmeans points.npy -o out -p n_clusters=10
+      daskweak fit label-propagation table.csv -o out --id id --label class
+    """
+    with _plain_messages():
+        from daskweak._cli import fitting, jobs, methods
+        from daskweak._data.columns import Columns
+
+        model = methods.build(method, methods.parse_params(params))
+        job = jobs.Job.of(source, output, scheduler, overwrite)
+        click.echo(fitting.fit(job, model, Columns(roles, features, drop)))
+
+
+@main.command()
+@click.argument("fitted", metavar="FIT")
+@_input
+@_output
+@_id
+@_bag
+@_scheduler
+@_overwrite
+def predict(
+    fitted: str,
+    source: str,
+    output: str,
+    scheduler: str | None,
+    overwrite: bool,
+    **roles: str | None,
+) -> None:
+    """Apply a finished fit to new rows or bags.
+
+    FIT is the output folder of `daskweak fit`, or a model from `daskweak.save`. The columns of
+    INPUT are matched by name, in any order.
+    """
+    with _plain_messages():
+        from daskweak._cli import jobs, predicting
+
+        job = jobs.Job.of(source, output, scheduler, overwrite)
+        click.echo(predicting.predict(job, fitted, roles))
+
+
+@main.command()
+@click.argument("method", required=False)
+def methods(method: str | None) -> None:
+    """List the methods, or describe one and its parameters."""
+    with _plain_messages():
+        from daskweak._cli.methods import describe, overview
+
+        click.echo(overview() if method is None else describe(method))

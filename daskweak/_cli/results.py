@@ -1,0 +1,58 @@
+"""What a model says about each row or bag, found by the attributes and methods that it has."""
+
+from dataclasses import dataclass, field
+
+import dask.array as da
+from sklearn.base import BaseEstimator
+
+from daskweak._data.bags import Bags
+from daskweak._data.blocks import as_row_blocks, cut, max_block_rows
+from daskweak._data.tables import Table
+
+
+@dataclass(frozen=True, slots=True)
+class Results:
+    """Lazy arrays, by their names in result.zarr."""
+
+    per_row: dict[str, da.Array]
+    """"labels", and perhaps "scores" with "confidence", or "distance"."""
+    others: dict[str, da.Array] = field(default_factory=dict)
+    scores_are: str | None = None
+
+
+def results_of(model: BaseEstimator, data: Table | Bags, *, is_training: bool) -> Results:
+    X = data if isinstance(data, Bags) else data.X
+    # What the fit solved for its own rows is better than predicting them as if they were new.
+    solved = vars(model) if is_training else {}
+    labels = solved.get("transduction_", solved.get("labels_"))
+    per_row = {"labels": as_row_blocks(model.predict(X) if labels is None else labels)}
+    others = {}
+    scores_are = None
+
+    if (scores := solved.get("label_distributions_")) is not None or hasattr(
+        model, "predict_proba"
+    ):
+        scores_are = "probabilities"
+        scores = as_row_blocks(model.predict_proba(X) if scores is None else scores)
+        per_row |= {"scores": scores, "confidence": scores.max(axis=1)}
+    elif hasattr(model, "decision_function"):
+        scores_are = "margins"
+        scores = as_row_blocks(model.decision_function(X))
+        confidence = abs(scores) if scores.ndim == 1 else scores.max(axis=1)
+        per_row |= {"scores": scores, "confidence": confidence}
+    elif hasattr(model, "transform") and isinstance(X, da.Array):
+        per_row["distance"] = _distance_to_nearest(model, X)
+
+    if hasattr(model, "classes_"):
+        others["classes"] = as_row_blocks(model.classes_)
+    if isinstance(X, Bags) and hasattr(model, "instance_scores"):
+        others["instance_scores"] = as_row_blocks(model.instance_scores(X))
+        others["offsets"] = as_row_blocks(X.offsets)
+    return Results(per_row, others, scores_are)
+
+
+def _distance_to_nearest(model: BaseEstimator, X: da.Array) -> da.Array:
+    """In blocks short enough that their distances to all centres take no more room than usual."""
+    height = max_block_rows(model.transform(X).shape[1:], X.dtype)
+    heights = tuple(rows.stop - rows.start for n in X.chunks[0] for rows in cut(n, height))
+    return model.transform(X.rechunk({0: heights})).min(axis=1)

@@ -1,0 +1,249 @@
+import json
+import subprocess
+import sys
+
+import dask
+import numpy as np
+import pandas as pd
+import pytest
+import zarr
+from click.testing import CliRunner
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import is_classifier
+from sklearn.metrics import adjusted_rand_score
+
+import daskweak
+from daskweak._cli import main, outputs
+from daskweak._cli.methods import parse_params
+from daskweak._data.bags import Bags
+from daskweak._models import estimators
+from daskweak.cluster import KMeans
+
+KMEANS = "fit kmeans table.csv -o out --id id --label kind --drop bag -p n_clusters=2"
+
+
+def run(command, code=0):
+    result = CliRunner().invoke(main, command, catch_exceptions=False)
+    assert result.exit_code == code, result.output
+    return result.output
+
+
+def predictions(folder):
+    return pd.read_csv(f"{folder}/predictions.csv", dtype=str, keep_default_na=False)
+
+
+def summary(folder):
+    with open(f"{folder}/summary.json") as file:
+        return json.load(file)
+
+
+@pytest.fixture(autouse=True)
+def table(tmp_path, monkeypatch):
+    """Two far-apart classes in bags of four, written to table.csv in the working folder."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("DASK_SCHEDULER_ADDRESS", raising=False)
+    rng = np.random.default_rng(0)
+    is_far = np.repeat(rng.permutation(30) % 2, 4)
+    frame = pd.DataFrame(rng.normal(size=(120, 2)) + np.outer(is_far, [20, 5]), columns=["x", "y"])
+    frame.insert(0, "id", [f"{i:03}" for i in range(120)])
+    frame["bag"] = [f"{i // 4:02}" for i in range(120)]
+    frame["kind"] = np.where(is_far, "far", "NA")
+    frame.to_csv("table.csv", index=False)
+    with dask.config.set({"daskweak.read-block-size": 50 * 2 * 8}):
+        yield frame
+
+
+@pytest.mark.parametrize("method", estimators())
+def test_every_method_fits_and_predicts(table, method):
+    model = estimators()[method]()
+    key = "bag" if getattr(model, "takes_bags", False) else "id"
+    options = f"--{key} {key} --label kind --features x --features y"
+    settings = {"n_clusters": 2, "n_components": 2, "random_state": 0}
+    options += "".join(f" -p {k}={v}" for k, v in settings.items() if k in model.get_params())
+    assert method in run(f"fit {method} table.csv -o out {options}")
+    table.iloc[::-1, ::-1].drop(columns="kind").to_parquet("new.parquet", index=False)
+    run("predict out new.parquet -o new")
+
+    truth = table.groupby(key, sort=False)["kind"].first()
+    fitted, new = predictions("out").set_index(key), predictions("new").set_index(key)
+    assert fitted.index.tolist() == new.index.tolist()[::-1] == truth.index.tolist()
+    assert fitted["label"].tolist() == new["label"].tolist()[::-1]
+    assert adjusted_rand_score(truth, fitted["label"]) == 1
+    if is_classifier(model):
+        assert fitted["label"].tolist() == truth.tolist()
+        assert (fitted["confidence"].astype(float) > 0).all()
+    stored = zarr.open_group("out/result.zarr", mode="r")["labels"][:]
+    assert list(map(str, stored)) == fitted["label"].tolist()
+    assert summary("out")["sizes"] == fitted["label"].value_counts().to_dict()
+
+
+@pytest.mark.parametrize("method", estimators())
+def test_every_method_is_described(method):
+    assert method in run("methods")
+    text = run(f"methods {method.lower()}")
+    assert "Parameters" in text
+    assert "Attributes" not in text
+
+
+def test_distances_are_to_the_saved_centres(table):
+    run(KMEANS)
+    found = predictions("out")
+    centres = daskweak.load("out/model").cluster_centers_[found["label"].astype(int)]
+    expected = np.linalg.norm(table[["x", "y"]] - centres, axis=1)
+    assert_allclose(found["distance"].astype(float), expected)
+    assert_allclose(daskweak.read("out/result.zarr/distance"), expected)
+    columns = {"id": "id", "label": "kind", "features": ["x", "y"], "unused": ["bag"]}
+    assert summary("out")["columns"] == columns
+
+
+@pytest.mark.parametrize("marker", ["", "-1"])
+def test_a_few_labels_reach_every_row(table, marker):
+    truth = (table["kind"] == "far").astype(int).astype(str)
+    table.assign(kind=truth.where(~truth.duplicated(), marker)).to_csv("few.csv", index=False)
+    run("fit label-propagation few.csv -o out --label kind --drop id --drop bag")
+    assert predictions("out")["label"].tolist() == truth.tolist()
+    assert predictions("out")["row"].tolist() == list(map(str, range(120)))
+    result = zarr.open_group("out/result.zarr", mode="r")
+    assert result["classes"][:].tolist() == [0, 1]
+    assert_allclose(result["scores"][:].sum(axis=1), 1, rtol=1e-6)
+
+
+def test_a_store_of_bags_brings_its_ids_and_labels(table):
+    Bags.from_frame(table.drop(columns="id"), bag="bag", label="kind").to_zarr("bags.zarr")
+    run("fit mi-svm bags.zarr -o out")
+    assert predictions("out")[["bag", "label"]].values.tolist() == (
+        table[["bag", "kind"]].values[::4].tolist()
+    )
+    assert daskweak.read("out/result.zarr/instance_scores").shape == (120,)
+    assert "holds bags, but KMeans takes rows" in run("fit kmeans bags.zarr -o rows", code=2)
+
+
+def test_an_array_may_hold_its_labels_in_a_column(table, tmp_path):
+    y = (table["kind"] == "far").to_numpy(float)
+    np.save("labelled.npy", np.c_[y, table[["x", "y"]]])
+    zarr.create_array("bare.zarr", data=table[["x", "y"]].to_numpy())
+    run("fit linear-classifier labelled.npy -o out --label 0")
+    run("predict out labelled.npy -o same")
+    run("predict out bare.zarr -o bare")
+    for folder in "out", "same", "bare":
+        assert_array_equal(daskweak.read(f"{folder}/result.zarr/labels"), y)
+    assert not (tmp_path / "out/predictions.csv").exists()
+
+
+def test_predict_takes_a_model_saved_from_python(table):
+    model = KMeans(2).fit(table[["y", "x"]])
+    daskweak.save(model, "model")
+    assert "Warning" not in run("predict model table.csv -o out --id id")
+    assert_array_equal(predictions("out")["label"].astype(int), model.labels_)
+
+
+def test_predict_names_a_column_that_is_missing(table):
+    run(KMEANS)
+    table.rename(columns={"y": "z"}).to_csv("new.csv", index=False)
+    assert "lacks the column 'y'" in run("predict out new.csv -o new", code=2)
+    assert "never overwritten" in run("predict out table.csv -o out --overwrite", code=2)
+
+
+def test_the_same_job_is_done_and_another_needs_overwrite(table, tmp_path):
+    run(KMEANS)
+    first = (tmp_path / "out/daskweak.json").read_text()
+    assert "already done" in run(KMEANS.replace("kmeans", "K-Means"))
+    assert "--overwrite" in run(f"{KMEANS} -p n_clusters=3", code=2)
+    run(f"{KMEANS} -p n_clusters=999 --overwrite", code=2)
+    table[:100].to_csv("table.csv", index=False)
+    assert "--overwrite" in run(KMEANS, code=2)
+    assert (tmp_path / "out/daskweak.json").read_text() == first
+    run(f"{KMEANS} --overwrite")
+    assert len(predictions("out")) == 100
+    names = sorted(path.name for path in (tmp_path / "out").iterdir())
+    assert names == ["daskweak.json", "model", "predictions.csv", "result.zarr", "summary.json"]
+
+
+def test_overwriting_never_deletes_the_input(table):
+    run(KMEANS)
+    message = run("fit kmeans out/predictions.csv -o out --overwrite", code=2)
+    assert "input is inside the output" in message
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("fit kmaens table.csv", "Did you mean 'KMeans'?"),
+        ("fit kmeans table.csv -p n_cluster=2", "Did you mean 'n_clusters'?"),
+        ("fit kmeans table.csv -p n_clusters", "NAME=VALUE"),
+        ("fit kmeans table.csv -p init=[1,", "not valid YAML"),
+        ("fit kmeans table.csv --features x -p n_clusters=many", "'many'"),
+        ("fit kmeans table.csv --label Kind", "Did you mean 'kind'?"),
+        ("fit kmeans table.csv", "column 'kind' holds"),
+        ("fit kmeans nothing.csv", "nothing.csv does not exist"),
+        ("fit kmeans table.csv --bag bag", "takes rows, not bags"),
+        ("fit kmeans table.csv --group bag", "Name the bag column too"),
+        ("fit label-propagation table.csv", "--label"),
+        ("fit misvm table.csv --label kind", "--bag"),
+        ("predict . table.csv", "not a daskweak fit store"),
+    ],
+)
+def test_bad_input_is_one_message_and_leaves_nothing(tmp_path, command, message):
+    [line] = run(f"{command} -o out", code=2).splitlines()
+    assert message in line
+    assert [path.name for path in tmp_path.iterdir()] == ["table.csv"]
+
+
+def test_parameter_values_are_yaml_with_pythons_numbers():
+    found = parse_params(["tol=1e-4", "a=None", "b=[1e3, x]", "c={0: 2}", "max-iter=5", "d=a=b"])
+    assert found == {
+        "tol": 1e-4,
+        "a": None,
+        "b": [1e3, "x"],
+        "c": {0: 2},
+        "max_iter": 5,
+        "d": "a=b",
+    }
+
+
+def test_users_text_stays_text_in_csv(table):
+    formulas = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=1", "-1\n=2"]
+    plain = ["-1", "+1.5e3", "-", "007", "NA", 'a,"b"\nc', "a\r=1", "é"]
+    ids = formulas + plain
+    table[: len(ids)].assign(**{"=id": ids}).to_parquet("odd.parquet")
+    run("fit kmeans odd.parquet -o out --id =id --features x -p n_clusters=2")
+    assert predictions("out")["'=id"].tolist() == [f"'{text}" for text in formulas] + plain
+
+
+def test_many_predictions_go_to_parquet(table, monkeypatch):
+    monkeypatch.setattr(outputs, "MAX_CSV_ROWS", 119)
+    assert "predictions.parquet" in run(KMEANS)
+    found = pd.read_parquet("out/predictions.parquet")
+    assert found["id"].tolist() == table["id"].tolist()
+    assert adjusted_rand_score(found["label"], table["kind"]) == 1
+
+
+def test_all_outputs_take_one_pass(monkeypatch):
+    run(KMEANS)
+    reads = []
+    load = np.load
+
+    def counted(stream, **options):
+        reads.append(stream.name)
+        return load(stream, **options)
+
+    monkeypatch.setattr(np, "load", counted)
+    run("predict out table.csv -o new")
+    assert len(reads) == len(set(reads)) > 2
+
+
+def test_a_scheduler_does_the_work(cluster, table, monkeypatch):
+    monkeypatch.setenv("DASK_SCHEDULER_ADDRESS", cluster.scheduler.address)
+    before = cluster.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks)
+    subprocess.run([sys.executable, "-m", "daskweak", *KMEANS.split()], check=True)
+    assert cluster.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks) > before
+    assert adjusted_rand_score(predictions("out")["label"], table["kind"]) == 1
+
+
+def test_help_imports_nothing_slow():
+    command = [sys.executable, "-X", "importtime", "-m", "daskweak", "fit", "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "--overwrite" in done.stdout
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "click" in imported
+    assert not imported & {"dask", "numpy", "sklearn"}
