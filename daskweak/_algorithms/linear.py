@@ -1,0 +1,150 @@
+"""The linear solver: the exact optimum of an `Objective` in few passes, and what the result does."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import softmax
+
+from daskweak._algorithms.linear_objective import Objective, Passes
+from daskweak._algorithms.quasi_newton import minimize
+from daskweak._algorithms.standardizing import ColumnMoments
+from daskweak._data.records import stored
+from daskweak._engine import Block, Iterations, Rows, Sample, sample
+from daskweak._kernels.matrices import by_slabs
+from daskweak._types import Float64s, Ints, Matrix, Values
+
+# Samples only choose where to start, so they need no seed from the user.
+_SEED = 0
+_SHRINK = 16
+_SAMPLE_BYTES = 32 * 2**20
+# A smaller sample overfits, and is a worse start than zero.
+_LEAST_ROWS_PER_UNKNOWN = 10
+_LEAST_SAMPLE = 2000
+_SAMPLE_STEPS, _SAMPLE_TOL = 50, 1e-3
+_CALIBRATION_ROWS = 5000
+_SHARPEST = 100.0
+
+
+class Survey(NamedTuple):
+    """What an objective is built from."""
+
+    columns: ColumnMoments
+    class_totals: Float64s  # the weight of each class's rows
+
+
+def _survey(block: Block, n_classes: int) -> Survey:
+    totals = np.bincount(np.asarray(block.y), block.weights, n_classes)
+    return Survey(ColumnMoments.of(block), totals.astype(np.float64))
+
+
+def survey(rows: Rows, n_classes: int) -> Survey:
+    """One pass."""
+    return rows.reduce(_survey, n_classes)
+
+
+class Solution(NamedTuple):
+    theta: Float64s
+    influence: float  # see `Passes`
+
+
+def solve(
+    rows: Rows, objective: Objective, start: Solution, loop: Iterations, tol: float
+) -> Solution:
+    """Minimise from `start`: `cold_start`, or the solution for other labels, weights or costs.
+
+    One pass, and one for each iteration.
+    """
+    passes = Passes(rows, objective, start.influence)
+    starts = start.theta.reshape(objective.n_problems, -1, objective.shape[1])
+    return Solution(minimize(passes, starts, loop, tol).reshape(objective.shape), passes.influence)
+
+
+def cold_start(rows: Rows, objective: Objective, class_totals: Float64s) -> Solution:
+    """The solution on a sample, which takes one pass; or zero, where rows are too few for that."""
+    n_scores, width = objective.shape
+    size = min(rows.n_rows // _SHRINK, _rows_within(_SAMPLE_BYTES, rows))
+    if size < max(_LEAST_ROWS_PER_UNKNOWN * n_scores * width, _LEAST_SAMPLE):
+        return Solution(np.zeros(objective.shape), class_totals @ objective.costs * width / 4)
+    few = _stratified(rows, size, class_totals).rows()
+    loop = Iterations("linear model on a sample", _SAMPLE_STEPS)
+    return solve(few, objective, cold_start(few, objective, class_totals), loop, _SAMPLE_TOL)
+
+
+def _rows_within(nbytes: int, rows: Rows) -> int:
+    return nbytes * rows.n_rows // rows.nbytes
+
+
+def _of_class(values: Float64s, block: Block) -> Float64s:
+    return values.take(np.asarray(block.y))
+
+
+def _stratified(rows: Rows, size: int, class_totals: Float64s) -> Sample:
+    """Half of the rows by weight and half evenly among the classes, so that none is left out."""
+    even = class_totals.sum() / np.count_nonzero(class_totals)
+    rarity = np.divide(even, class_totals, out=np.zeros_like(class_totals), where=class_totals > 0)
+    return sample(rows, size, _SEED, partial(_of_class, (1 + rarity) / 2))
+
+
+@stored("linear-model")
+@dataclass(frozen=True)
+class LinearModel:
+    """Fitted coefficients as functions of a block of rows. Two classes have one score."""
+
+    coefficients: Float64s  # (n_scores, d)
+    intercepts: Float64s  # (n_scores,)
+
+    def scores(self, X: Matrix) -> Float64s:
+        """(n,) for two classes, else (n, n_classes)."""
+        k = len(self.intercepts)
+        scores = by_slabs(self._scores, X, k, np.float64, self._scratch(X))
+        return scores[:, 0] if k == 1 else scores
+
+    def labels(self, classes: Values, X: Matrix) -> Values:
+        def of_slab(slab: Matrix) -> Ints:
+            return self.class_scores(slab).argmax(axis=1, keepdims=True)
+
+        return classes[by_slabs(of_slab, X, 1, np.int32, self._scratch(X))[:, 0]]
+
+    def probabilities(self, sharpness: float, X: Matrix) -> Float64s:
+        def of_slab(slab: Matrix) -> Float64s:
+            return softmax(sharpness * self.class_scores(slab), axis=1)
+
+        return by_slabs(of_slab, X, max(len(self.intercepts), 2), np.float64, self._scratch(X))
+
+    def class_scores(self, X: Matrix) -> Float64s:
+        """A column for every class, also for two: give it a slab of rows, not a whole block."""
+        scores = self._scores(X)
+        return np.hstack([np.zeros_like(scores), scores]) if scores.shape[1] == 1 else scores
+
+    def _scores(self, X: Matrix) -> Float64s:
+        return X @ self.coefficients.T + self.intercepts
+
+    def _scratch(self, X: Matrix) -> int:
+        return len(self.intercepts) + (X.shape[1] if isinstance(X, np.ndarray) else 0)
+
+
+def calibrate(rows: Rows, model: LinearModel, class_weights: Float64s, totals: Float64s) -> float:
+    """One pass: the multiple of the scores whose softmax best predicts the labels of a sample.
+
+    One factor for all classes leaves the likeliest class the predicted one. As in Platt's scaling,
+    the labels are slightly smoothed, or separable rows would ask for certainty.
+    """
+    data = sample(rows, min(_CALIBRATION_ROWS, _rows_within(_SAMPLE_BYTES, rows)), _SEED)
+    scores, y = model.class_scores(data.X), np.asarray(data.y)
+    doubt = 2 / (np.maximum(totals[y], 1) + 2)
+    target = (1 - doubt) * scores[np.arange(len(y)), y] + doubt * scores.mean(axis=1)
+    weights = data.weights * class_weights[y]
+
+    def slope(sharpness: float) -> float:
+        expected = np.einsum("ic,ic->i", softmax(sharpness * scores, axis=1), scores)
+        return float(weights @ (expected - target))
+
+    bluntest = 1 / _SHARPEST
+    if slope(bluntest) >= 0:
+        return bluntest
+    return _SHARPEST if slope(_SHARPEST) <= 0 else float(brentq(slope, bluntest, _SHARPEST))

@@ -1,0 +1,133 @@
+from collections.abc import Mapping
+from functools import partial
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from daskweak._algorithms import linear
+from daskweak._algorithms.linear import LinearModel
+from daskweak._algorithms.linear_objective import LOSSES, Objective
+from daskweak._base import Classifier, fitting
+from daskweak._base.class_weights import CLASS_WEIGHT, class_weights, require_two_classes
+from daskweak._base.parameters import BOOLEAN, NOT_NEGATIVE, POSITIVE, Allowed, integer, one_of
+from daskweak._engine import Iterations, map_rows
+
+
+class LinearClassifier(Classifier):
+    """Logistic regression or a linear SVM, solved exactly on any number of rows.
+
+    The baseline when every row has a label, and usually enough on embeddings and on sparse text.
+    Features need no scaling, and may be correlated.
+
+    It minimises ½‖w‖² + C Σ weight · loss, with a free intercept. That takes one pass for the
+    columns' moments, one for a sample to start from, one for the start, and about one for each
+    iteration; the squared hinge takes one more for `predict_proba`. Nothing is kept for each row.
+
+    Parameters
+    ----------
+    loss : "log" or "squared_hinge"
+        With more than two classes, "log" is the softmax, and "squared_hinge" sets each class
+        against the rest.
+    C : float
+        The weight of the loss. Smaller values regularise more.
+    fit_intercept : bool
+    standardize : bool
+        Penalise the coefficients of standardised columns, so that their units don't matter. Turn
+        it off where the columns' scales mean something, as with tf-idf. The speed is the same.
+    class_weight : "balanced", dict or None
+        A factor for each class's loss. "balanced" gives all classes the same total weight.
+    tol : float
+        Stop when a further step promises to lower the objective by less than this share of it.
+    max_iter : int
+        The most iterations on all rows.
+
+    Attributes
+    ----------
+    coef_ : array (1, n_features) for two classes, else (n_classes, n_features)
+        In the units of X, also with `standardize`.
+    intercept_ : array (1,) or (n_classes,)
+    classes_, n_iter_, converged_
+    history_ : array (n_iter_,)
+        The objective after each iteration.
+    """
+
+    _accepts_sparse = True
+    _allowed: ClassVar[dict[str, Allowed]] = {
+        "loss": one_of(*LOSSES),
+        "C": POSITIVE,
+        "fit_intercept": BOOLEAN,
+        "standardize": BOOLEAN,
+        "class_weight": CLASS_WEIGHT,
+        "tol": NOT_NEGATIVE,
+        "max_iter": integer(1),
+    }
+
+    def __init__(
+        self,
+        loss: str = "log",
+        *,
+        C: float = 1.0,
+        fit_intercept: bool = True,
+        standardize: bool = True,
+        class_weight: Mapping[Any, float] | str | None = None,
+        tol: float = 1e-7,
+        max_iter: int = 1000,
+    ) -> None:
+        self.loss = loss
+        self.C = C
+        self.fit_intercept = fit_intercept
+        self.standardize = standardize
+        self.class_weight = class_weight
+        self.tol = tol
+        self.max_iter = max_iter
+
+    @fitting
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Find the coefficients. A row of weight w counts as w copies."""
+        X = self._training_matrix(X)
+        rows = self._rows(X, self._learn_classes(y, X.shape[0]), sample_weight).hold_if_fits()
+        columns, totals = linear.survey(rows, len(self.classes_))
+        weights = class_weights(self.class_weight, self.classes_, totals)
+        require_two_classes(self.classes_, totals * weights)
+        objective = Objective.of(
+            self.loss,
+            self.C * weights,
+            columns.scaling(center=self.fit_intercept),
+            standardize=self.standardize,
+            fit_intercept=self.fit_intercept,
+        )
+        start = linear.cold_start(rows, objective, totals)
+        loop = Iterations(type(self).__name__, self.max_iter)
+        solution = linear.solve(rows, objective, start, loop, self.tol)
+        self.coef_, self.intercept_ = objective.in_user_units(solution.theta)
+        self._sharpness = (
+            1.0 if self.loss == "log" else linear.calibrate(rows, self._model, weights, totals)
+        )
+        self.n_iter_, self.converged_ = len(loop), loop.converged
+        self.history_ = np.array(loop.history)
+        loop.warn_unless_converged()
+        return self
+
+    def decision_function(self, X: Any) -> Any:
+        """The score of `classes_[1]` for two classes, else a column for each class."""
+        X = self._new_matrix(X)
+        width = None if len(self.classes_) == 2 else len(self.classes_)
+        return map_rows(self._model.scores, X, np.float64, width)
+
+    def predict(self, X: Any) -> Any:
+        """The class with the highest score."""
+        X = self._new_matrix(X)
+        return map_rows(partial(self._model.labels, self.classes_), X, self.classes_.dtype)
+
+    def predict_proba(self, X: Any) -> Any:
+        """The probability of each class, (n_samples, n_classes).
+
+        For the squared hinge it is the softmax of the scores times one factor, fitted in `fit`.
+        """
+        X = self._new_matrix(X)
+        probabilities = partial(self._model.probabilities, self._sharpness)
+        return map_rows(probabilities, X, np.float64, len(self.classes_))
+
+    @property
+    def _model(self) -> LinearModel:
+        return LinearModel(self.coef_, self.intercept_)
