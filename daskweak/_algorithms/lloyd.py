@@ -17,12 +17,11 @@ import numpy as np
 
 from daskweak._engine import Block, Blocks, Iterations, Rows, Sample, Scratch, scratch_for
 from daskweak._kernels import lloyd as kernels
-from daskweak._kernels.matrices import dense, squared_norms, unit_rows
+from daskweak._kernels.matrices import dense, frozen, squared_norms, unit_rows
 from daskweak._kernels.prototypes import Prototypes
 from daskweak._types import Float64s, Ints
 
-_UNWEIGHTED = np.empty(0)
-_UNWEIGHTED.flags.writeable = False
+_UNWEIGHTED = frozen(np.empty(0))
 
 
 class Totals(NamedTuple):

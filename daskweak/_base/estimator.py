@@ -7,11 +7,11 @@ from typing import Any, ClassVar, TypeVar, cast
 import dask.array as da
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from daskweak._base import inputs, labels
-from daskweak._base.parameters import Allowed, check_parameters
+from daskweak._base.parameters import Allowed, check_parameters, generator
 from daskweak._engine import Rows, open_rows, session
 
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -27,12 +27,19 @@ def fitting(method: Method) -> Method:
     def fit(self: "Estimator", *args: Any, **kwargs: Any) -> Any:
         before = dict(vars(self))
         check_parameters(type(self).__name__, before, self._allowed)
+        # `y.max() + 1` can be an int8, which would overflow in sizes computed from it.
+        narrow = {
+            name: before[name] for name in self._allowed if isinstance(before[name], np.number)
+        }
+        vars(self).update({name: value.item() for name, value in narrow.items()})
         try:
             with session(type(self).__name__):
                 return method(self, *args, **kwargs)
         except BaseException:
             self.__dict__ = before
             raise
+        finally:
+            vars(self).update(narrow)
 
     return cast(Method, fit)
 
@@ -50,23 +57,23 @@ class Estimator(BaseEstimator):
         tags.input_tags.sparse = self._accepts_sparse
         return tags
 
-    def _matrix(self, X: Any, *, reset: bool) -> Any:
-        matrix = inputs.as_matrix(X, type(self).__name__, accept_sparse=self._accepts_sparse)
+    def _match_columns(self, X: Any, n_columns: int, *, reset: bool) -> None:
         header = inputs.header(X)
-        columns = np.empty((0, matrix.shape[1])) if header is None else header
+        columns = np.empty((0, n_columns)) if header is None else header
         validate_data(self, columns, reset=reset, skip_check_array=True)
-        return matrix
 
     def _training_matrix(self, X: Any, *, reset: bool = True) -> Any:
         """X with known chunks, for `_rows`. With `reset`, its columns become the model's."""
-        X = inputs.with_known_chunks(self._matrix(X, reset=reset))
-        inputs.require_rows(X, type(self).__name__)
-        return X
+        matrix = inputs.as_whole_matrix(X, type(self).__name__, accept_sparse=self._accepts_sparse)
+        self._match_columns(X, matrix.shape[1], reset=reset)
+        return matrix
 
     def _new_matrix(self, X: Any) -> Any:
         """X for a fitted model, as `map_rows` takes it. Nothing is computed."""
         check_is_fitted(self)
-        return self._matrix(X, reset=False)
+        matrix = inputs.as_matrix(X, type(self).__name__, accept_sparse=self._accepts_sparse)
+        self._match_columns(X, matrix.shape[1], reset=False)
+        return matrix
 
     def _scoring_matrix(self, X: Any) -> Any:
         """X for a pass of a fitted model."""
@@ -86,7 +93,7 @@ class Estimator(BaseEstimator):
             )
 
     def _generator(self) -> np.random.Generator:
-        return np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
+        return generator(self.random_state)
 
 
 class Classifier(ClassifierMixin, Estimator):

@@ -96,7 +96,7 @@ def as_matrix(X: Any, owner: str, *, accept_sparse: bool) -> Any:
                 "Reshape your data, with X[:, None] if it has one feature."
             )
         X = with_known_chunks(X) if np.isnan(X.shape[1]) else X
-        require_rows(X, owner)
+        _require_rows(X, owner)
     if X.dtype.kind not in "biuf":
         raise ValueError(f"X holds {X.dtype}, not real numbers. Encode it as numbers first.")
     if is_sparse(X) and not accept_sparse:
@@ -106,7 +106,14 @@ def as_matrix(X: Any, owner: str, *, accept_sparse: bool) -> Any:
     return X
 
 
-def require_rows(X: Any, owner: str) -> None:
+def as_whole_matrix(X: Any, owner: str, *, accept_sparse: bool) -> Any:
+    """`as_matrix` with known chunks, as a pass over all rows needs them."""
+    X = with_known_chunks(as_matrix(X, owner, accept_sparse=accept_sparse))
+    _require_rows(X, owner)
+    return X
+
+
+def _require_rows(X: Any, owner: str) -> None:
     if 0 in X.shape:
         missing = "rows" if X.shape[0] == 0 else "columns"
         raise ValueError(f"X has no {missing} (shape {X.shape}); {owner} needs at least one.")

@@ -1,5 +1,6 @@
 """Class labels of any kind as codes 0, 1, ..., with -1 for a row that has none."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import dask.array as da
@@ -63,19 +64,22 @@ def find_classes(y: Any) -> Values:
     return _in_order(values, y.dtype)
 
 
-def find_labelled_classes(y: Any, unlabelled: Any) -> Values:
-    """The sorted classes of a partly labelled y. Missing values never are a class.
-
-    `unlabelled` is a further marker, None for none, or "auto": -1, unless the labels are -1 and +1.
-    """
-    values = _values_in(y) - {None}
+def _unlabelled_markers(unlabelled: Any, labels: Iterable[Any]) -> set[Any]:
+    """The values that mean "no label" among these: see `unlabelled` in `LabelPropagation`."""
     if not (isinstance(unlabelled, str) and unlabelled == "auto"):
-        values -= {unlabelled}
-    elif values not in ({-1, 1}, {"-1", "1"}, {"-1", "+1"}):
-        values -= {-1, "-1"}
+        return {None, unlabelled}
+    signs = set(labels) - {None} in ({-1, 1}, {"-1", "1"}, {"-1", "+1"})
+    return {None} if signs else {None, -1, "-1"}
+
+
+def find_labelled_classes(y: Any, unlabelled: Any, known: Values | None = None) -> Values:
+    """The sorted classes of a partly labelled y. If `known` ones are given, they settle "auto"."""
+    values = _values_in(y)
+    values -= _unlabelled_markers(unlabelled, values if known is None else known)
     if not values:
         raise ValueError(
-            f"y has no labelled row (with unlabelled={unlabelled!r}). Label at least one of each class."
+            f"y has no labelled row (with unlabelled={unlabelled!r}). "
+            "Label at least one row of each class."
         )
     return _in_order(values, y.dtype)
 

@@ -9,6 +9,7 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+from sklearn.utils import check_random_state
 
 from daskweak._types import Float64s
 
@@ -66,6 +67,10 @@ def check_parameters(owner: str, values: Mapping[str, Any], allowed: Mapping[str
                 f"The {name!r} parameter of {owner} must be {rule.description}. "
                 f"Got {values[name]!r} instead."
             )
+
+
+def generator(random_state: Any) -> np.random.Generator:
+    return np.random.default_rng(check_random_state(random_state).randint(2**31 - 1))
 
 
 def checked_array(name: str, value: Any, shape: tuple[int, ...]) -> Float64s:

@@ -3,22 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import reduce
 from itertools import count, pairwise
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Generic, Self, TypeVar, cast
 from uuid import uuid4
 
 import dask.array as da
 import numpy as np
+from dask.sizeof import sizeof
 from dask.task_spec import DataNode, Task, TaskRef
 from dask.typing import Key
 from dask.utils import funcname
 from distributed import Future
 from numpy.typing import DTypeLike
 
+from daskweak._engine.layout import cut
 from daskweak._engine.schedulers import Graph, Scheduler
 from daskweak._engine.session import current
+from daskweak._types import Ints
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -35,12 +38,19 @@ def unique_name(function: Callable[..., Any] | str) -> str:
     return f"daskweak-{label.strip('_<>').replace('_', '-')}-{_PROCESS}{next(_serial):016x}"
 
 
+def sized(cls: type[T]) -> type[T]:
+    """Let dask weigh a dataclass by its fields; it would count any unknown object as a few bytes."""
+    names = [field.name for field in fields(cast(Any, cls))]
+    sizeof.register(cls, lambda record: sum(sizeof(getattr(record, name)) for name in names))
+    return cls
+
+
 def add(left: Any, right: Any) -> Any:
     """The default merge: `+`, field by field for tuples. So lists are joined, in block order."""
     if not isinstance(left, tuple):
         return left + right
-    fields = map(add, left, right)
-    return type(left)(*fields) if hasattr(left, "_fields") else tuple(fields)
+    sums = map(add, left, right)
+    return type(left)(*sums) if hasattr(left, "_fields") else tuple(sums)
 
 
 def _merge_all(merge: Callable[[U, U], U], *summaries: U) -> U:
@@ -53,6 +63,10 @@ def _same(value: T) -> T:
 
 def _listed(value: T) -> list[T]:
     return [value]
+
+
+def _numbers(span: tuple[int, int]) -> Ints:
+    return np.arange(*span)
 
 
 def _keyed(key: Key, node: Any) -> Task:
@@ -88,6 +102,14 @@ class Blocks(Generic[T]):
         """Small values from the client, one for each block, as an aligned argument."""
         return Blocks([DataNode(None, value) for value in values], self.bounds, self.scheduler, {})
 
+    def row_numbers(self) -> Blocks[Ints]:
+        return self.each(self.spans).map(_numbers)
+
+    def aligned(self, array: Any) -> Blocks[Any]:
+        """An array with a row for each of these rows, in memory or not, as an aligned argument."""
+        nodes, graph = cut(array, self.bounds)
+        return Blocks(nodes, self.bounds, self.scheduler, graph)
+
     def calls(self, function: Callable[..., Any], args: Sequence[Any]) -> tuple[list[Task], Graph]:
         """A call of `function(value, *args)` for each block, and the graph that they refer to."""
         graph = dict(self.graph)
@@ -102,6 +124,10 @@ class Blocks(Generic[T]):
         """The recipe `function(value, *args)`, run again by every pass that uses it."""
         nodes, graph = self.calls(function, args)
         return Blocks(nodes, self.bounds, self.scheduler, graph)
+
+    def field(self, name: str) -> Blocks[Any]:
+        """The recipe for one attribute of each value."""
+        return self.map(getattr, name)
 
     def reduce(self, function: Callable[..., U], *args: Any, merge: Callable[[U, U], U] = add) -> U:
         """One pass: summarise each block, and merge the summaries as a tree in a fixed order."""
@@ -126,6 +152,12 @@ class Blocks(Generic[T]):
     def fits(self, nbytes: int) -> bool:
         """Whether that much more fits in the memory budget, beside what this fit holds."""
         return current().held_bytes + nbytes <= self.scheduler.budget
+
+    def reserve(self, nbytes: int) -> bool:
+        """Count that much against the memory budget until the fit ends, if it fits."""
+        fits = self.fits(nbytes)
+        current().held_bytes += nbytes * fits
+        return fits
 
     def detach(self) -> Self:
         """Hold the values and forget their recipe, so that a solver's task graph stops growing.

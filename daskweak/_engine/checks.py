@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
 
+from daskweak._kernels.matrices import frozen
 from daskweak._kernels.scans import all_finite
 from daskweak._types import Float64s, Matrix
 
@@ -16,13 +17,6 @@ def working_dtype(dtype: DTypeLike) -> np.dtype[Any]:
     return np.dtype(np.float32 if dtype.kind == "f" and dtype.itemsize <= 4 else np.float64)
 
 
-def read_only(array: Any) -> Any:
-    """A view that kernels can't change. It also spares numba a second compilation for such input."""
-    view = array.view()
-    view.flags.writeable = False
-    return view
-
-
 def checked_matrix(X: Any, dtype: DTypeLike, first_row: int | None) -> Matrix:
     """X in the form that the kernels take; `first_row` is only for the error message."""
     if sparse.issparse(X):
@@ -30,10 +24,10 @@ def checked_matrix(X: Any, dtype: DTypeLike, first_row: int | None) -> Matrix:
         if not X.has_canonical_format:
             X = X.copy()
             X.sum_duplicates()
-        values = read_only(X.data)
+        values = frozen(X.data)
     else:
         filled = X.astype(dtype).filled(np.nan) if np.ma.isMaskedArray(X) else X
-        X = read_only(np.ascontiguousarray(filled, dtype))
+        X = frozen(filled, dtype)
         values = X.reshape(-1)
     if all_finite(values):
         return X
@@ -49,7 +43,7 @@ def checked_matrix(X: Any, dtype: DTypeLike, first_row: int | None) -> Matrix:
 
 
 def checked_weights(weights: Any) -> Float64s:
-    weights = read_only(np.ascontiguousarray(weights, np.float64))
+    weights = frozen(weights, np.float64)
     valid = np.isfinite(weights) & (weights >= 0)
     if not valid.all():
         raise ValueError(

@@ -9,19 +9,19 @@ from typing import Any, Self
 
 import dask.array as da
 import numpy as np
-from dask.sizeof import sizeof
 from dask.task_spec import Task
 from dask.utils import format_bytes
 from numpy.typing import DTypeLike
 
 from daskweak._engine import layout
-from daskweak._engine.blocks import Blocks, unique_name
+from daskweak._engine.blocks import Blocks, sized, unique_name
 from daskweak._engine.checks import checked_matrix, checked_weights, working_dtype
 from daskweak._engine.schedulers import Scheduler, active_scheduler, local_scheduler
-from daskweak._engine.session import current, logger, session
+from daskweak._engine.session import logger, session
 from daskweak._types import Float64s, Matrix, Values
 
 
+@sized
 @dataclass(frozen=True, slots=True)
 class Block:
     """Adjacent rows, never none. X is finite, float32 or float64, and read-only."""
@@ -39,11 +39,6 @@ class Block:
         return values if self.weights is None else values * self.weights
 
 
-@sizeof.register(Block)
-def _block_size(block: Block) -> int:
-    return sum(sizeof(part) for part in (block.X, block.y, block.weights))
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class Rows(Blocks[Block]):
     """Blocks of `Block`, and what is known of them without a pass."""
@@ -57,7 +52,7 @@ class Rows(Blocks[Block]):
 
     def hold_if_fits(self) -> Self:
         """Hold the blocks if the memory budget allows, else compute them again in every pass."""
-        fits = self.fits(self.nbytes)
+        fits = self.reserve(self.nbytes)
         logger.info(
             "%s in %d blocks, with a memory budget of %s: %s",
             format_bytes(self.nbytes),
@@ -65,21 +60,24 @@ class Rows(Blocks[Block]):
             format_bytes(self.scheduler.budget),
             "held in memory" if fits else "read again in every pass",
         )
-        if not fits:
-            return self
-        current().held_bytes += self.nbytes
-        return self.hold()
+        return self.hold() if fits else self
 
     def transform(
         self, function: Callable[..., Matrix], *args: Any, n_features: int | None = None
     ) -> Rows:
         """A recipe with `function(X, *args)` for X: alike, or dense with `n_features` columns."""
-        nodes, graph = self.calls(_transform_block, (function, *args))
-        rows = replace(self, nodes=nodes, graph=graph)
+        return self.of(self.map(_transform_block, function, *args), n_features)
+
+    def of(
+        self, blocks: Blocks[Block], n_features: int | None = None, dtype: DTypeLike | None = None
+    ) -> Rows:
+        """Blocks made from these rows as `Rows`: with the same kind of X, or a dense one."""
+        rows = replace(self, nodes=blocks.nodes, bounds=blocks.bounds, graph=blocks.graph)
         if n_features is None:
             return rows
-        nbytes = self.n_rows * n_features * self.dtype.itemsize
-        return replace(rows, n_features=n_features, is_sparse=False, nbytes=nbytes)
+        dtype = np.dtype(dtype or self.dtype)
+        nbytes = self.n_rows * n_features * dtype.itemsize
+        return replace(rows, n_features=n_features, dtype=dtype, is_sparse=False, nbytes=nbytes)
 
     def result(self, values: Blocks[Values], dtype: DTypeLike, width: int | None = None) -> Any:
         """Per-row `values` for the user: NumPy for input in memory, else dask, chunked as X is."""

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from numpy.typing import DTypeLike
 
-from daskweak._types import Float64s, Floats, Matrix, Values
+from daskweak._kernels.scans import row_dots, row_uniforms
+from daskweak._types import Float64s, Floats, Ints, Matrix, Values
 
 # Float64 scratch of this many values stays in the processor's cache.
 _SLAB_VALUES = 2**17
@@ -32,6 +33,13 @@ def unit_rows(X: Matrix) -> Matrix:
     return scaled
 
 
+def first_copies(X: Matrix) -> Ints:
+    """The rows that no earlier row equals, ascending. A random projection tells rows apart."""
+    direction = row_uniforms(0, 0, X.shape[1])
+    marks = row_dots(X, direction) if isinstance(X, np.ndarray) else X @ direction
+    return np.sort(np.unique(marks, return_index=True)[1])
+
+
 def slabs(n_rows: int, width: int) -> Iterator[slice]:
     """Runs of rows short enough that scratch of (rows, width) stays small."""
     step = max(_SLAB_VALUES // width, 128)
@@ -46,3 +54,10 @@ def by_slabs(
     for slab in slabs(X.shape[0], scratch):
         result[slab] = function(X[slab])
     return result
+
+
+def frozen(array: Values, dtype: DTypeLike | None = None) -> Values:
+    """A contiguous view that kernels can't change, so that numba compiles them for one kind only."""
+    view = np.ascontiguousarray(array, dtype).view()
+    view.flags.writeable = False
+    return view

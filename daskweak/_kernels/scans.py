@@ -25,3 +25,13 @@ def row_uniforms(seed: int, first_row: int, n_rows: int) -> Float64s:
         z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
         uniforms[i] = (np.int64((z ^ (z >> np.uint64(31))) >> np.uint64(11)) + 1) * 2.0**-53
     return uniforms
+
+
+@kernel
+def row_dots(X: Floats, vector: Float64s) -> Float64s:
+    """X @ vector, in an order that gives equal rows equal results, which BLAS doesn't promise."""
+    dots = np.zeros(len(X))
+    for i in range(len(X)):
+        for f in range(X.shape[1]):
+            dots[i] += X[i, f] * vector[f]
+    return dots
