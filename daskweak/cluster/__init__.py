@@ -1,5 +1,6 @@
 """Clustering."""
 
 from daskweak.cluster._kmeans import KMeans
+from daskweak.cluster._spectral import SpectralClustering
 
-__all__ = ["KMeans"]
+__all__ = ["KMeans", "SpectralClustering"]

@@ -1,0 +1,81 @@
+"""From harmonic scores to class probabilities.
+
+With few labels a random walk forgets where it began long before it meets one. Every row then gets
+nearly the same scores, set by how well connected the labelled rows happen to be, and one class wins
+everywhere. The signal is in the small deviations from that mean. Removing the mean restores it, but
+alone that makes rare classes as likely as common ones. So the mean is replaced by the class shares,
+shrunk to the deviations' scale, and the whole correction fades as scores grow decisive or labels
+plentiful. This rule is our own.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from daskweak._algorithms.graphs.graph import one_hot
+from daskweak._data.records import stored
+from daskweak._engine import Blocks
+from daskweak._types import Bools, Float64s, Ints
+
+# With this many labels in every class, their chance connectivity has half averaged out.
+_PLENTY = 25
+# Scores average over long walks, which makes them less sure than they are right.
+_SHARPENING = 3
+_NO_SCORE = 1e-6
+
+
+def unreached(scores: Float64s, codes: Ints) -> Bools:
+    return (scores.sum(axis=1) < _NO_SCORE) & (codes < 0)
+
+
+def _normalized(scores: Float64s, fallback: Float64s) -> Float64s:
+    totals = scores.sum(axis=1, keepdims=True)
+    result = np.tile(fallback, (len(scores), 1))
+    return np.divide(scores, totals, out=result, where=totals > 0)
+
+
+def _moments(scores: Float64s, codes: Ints) -> tuple[Ints, int, Float64s, float]:
+    counts = np.bincount(codes[codes >= 0], minlength=scores.shape[1])
+    inferred = scores[(codes < 0) & ~unreached(scores, codes)]
+    return counts, len(inferred), inferred.sum(axis=0), float(np.vdot(inferred, inferred))
+
+
+def _likely_shares(counts: Ints) -> Float64s:
+    """The labels' class shares, drawn towards equal ones as far as chance explains the difference."""
+    shares, equal = counts / counts.sum(), 1 / len(counts)
+    excess = np.sum((shares - equal) ** 2)
+    noise = (1 - shares @ shares) / max(counts.sum() - 1, 1)
+    return equal + (shares - equal) * (1 - noise / excess if excess > noise else 0)
+
+
+@stored("class-probabilities")
+@dataclass(frozen=True)
+class Probabilities:
+    shares: Float64s  # of the labelled rows; what an unreached row gets
+    offset: Float64s
+    power: int
+
+    @staticmethod
+    def of(scores: Blocks[Float64s], codes: Blocks[Ints], balance: bool) -> Probabilities:
+        """One pass."""
+        counts, n, totals, squares = scores.reduce(_moments, codes)
+        shares = counts / counts.sum()
+        if not balance or n == 0:
+            return Probabilities(shares, np.zeros(len(counts)), 1)
+        mean = totals / n
+        # The scores' variance, as a share of what scores of only 0 and 1 would have.
+        contrast = np.clip((squares / n - mean @ mean) / max(mean @ (1 - mean), 1e-12), 0, 1)
+        prior = contrast * mean + (1 - contrast) * _likely_shares(counts)
+        strength = (1 - contrast) / (1 + (counts.min() / _PLENTY) ** 4)
+        return Probabilities(shares, strength * (mean - np.sqrt(contrast) * prior), _SHARPENING)
+
+    def __call__(self, scores: Float64s, codes: Ints | None = None) -> Float64s:
+        """Rows that sum to 1. A row with a label in `codes` keeps it."""
+        totals = scores.sum(axis=1, keepdims=True)
+        shifted = np.maximum(scores - totals * self.offset, 0) * (totals >= _NO_SCORE)
+        probabilities = _normalized(shifted**self.power, self.shares)
+        if codes is not None:
+            probabilities[codes >= 0] = one_hot(codes[codes >= 0], len(self.shares))
+        return probabilities

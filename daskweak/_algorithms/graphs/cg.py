@@ -1,0 +1,88 @@
+"""Preconditioned conjugate gradients on a sparse graph, for all right-hand sides at once.
+
+In Chronopoulos and Gear's form an iteration needs one reduction, so one wait for the workers. The
+vectors stay with their blocks; the client sees two numbers a column and the coarse residual.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from daskweak._algorithms.graphs.coarse import CoarseSolver, CoarseSpace, Level
+from daskweak._algorithms.graphs.sparse import SparseGraph
+from daskweak._engine import Blocks, Iterations, restart_if_lost
+from daskweak._kernels.graphs import combine
+from daskweak._types import Float64s
+
+STEPS_BETWEEN_DETACHING = 5
+
+
+class _State(NamedTuple):
+    x: Float64s
+    r: Float64s  # b − A x
+    u: Float64s  # the preconditioned r
+    p: Float64s  # the search direction
+    s: Float64s  # A p
+
+
+def _start(level: Level, b: Float64s, correction: Float64s) -> _State:
+    zeros = np.zeros_like(b)
+    return _State(zeros, b, level.precondition(b, correction), zeros, zeros)
+
+
+def _advance(
+    state: _State, w: Float64s, level: Level, alpha: Float64s, beta: Float64s, correction: Float64s
+) -> _State:
+    p, s = combine(state.u, beta, state.p), combine(w, beta, state.s)
+    r = combine(state.r, -alpha, s)
+    return _State(combine(state.x, alpha, p), r, level.precondition(r, correction), p, s)
+
+
+def _sums(state: _State, w: Float64s, level: Level) -> tuple[Float64s, Float64s, list[Float64s]]:
+    return (
+        np.einsum("ij,ij->j", state.r, state.u),
+        np.einsum("ij,ij->j", w, state.u),
+        level.restrict(w),
+    )
+
+
+def _ratio(top: Float64s, bottom: Float64s) -> Float64s:
+    """0 for a column that is already solved exactly."""
+    return np.divide(top, bottom, out=np.zeros_like(top), where=bottom > 0)
+
+
+def solve(
+    graph: SparseGraph, diagonal: Blocks[Float64s], b: Blocks[Float64s], tol: float, max_iter: int
+) -> tuple[Blocks[Float64s], Iterations]:
+    """x with (diag(diagonal) − W) x = b, on the rows whose diagonal isn't 0; b is 0 on the others.
+
+    It stops when every column's preconditioned residual has fallen to `tol` times its first.
+    """
+    diagonal, b = diagonal.hold(), b.hold()
+    space = CoarseSpace.of(graph, diagonal)
+    levels, coarse_solve = space.levels, CoarseSolver(space.matrix)
+
+    def iterate() -> tuple[Blocks[Float64s], Iterations]:
+        coarse_r = np.vstack(levels.reduce(Level.restrict, b))
+        coarse_s = np.zeros_like(coarse_r)
+        state = levels.map(_start, b, space.split(coarse_solve(coarse_r))).hold()
+        first = last = curvature = np.zeros(coarse_r.shape[1])
+        loop = Iterations("conjugate gradients", max_iter)
+        for step in loop:
+            w = graph.product(diagonal, state.field("u")).hold()
+            ru, wu, coarse_w = state.reduce(_sums, w, levels)
+            first = ru if step == 1 else first
+            remaining = np.sqrt(_ratio(np.abs(ru), first).max())
+            loop.record(remaining, converged=remaining <= tol)
+
+            beta = _ratio(ru, last)
+            curvature, last = wu - beta**2 * curvature, ru
+            alpha = _ratio(ru, curvature)
+            coarse_s = np.vstack(coarse_w) + beta * coarse_s
+            coarse_r = coarse_r - alpha * coarse_s
+            correction = space.split(coarse_solve(coarse_r))
+            state = state.map(_advance, w, levels, alpha, beta, correction)
+            state = state.hold() if step % STEPS_BETWEEN_DETACHING else state.detach()
+        return state.field("x").hold(), loop
+
+    return restart_if_lost(iterate)

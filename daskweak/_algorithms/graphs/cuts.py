@@ -1,0 +1,65 @@
+"""Cutting a graph into clusters."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import rustworkx
+from numpy.random import Generator
+from scipy import sparse
+
+from daskweak._algorithms import kmeans
+from daskweak._algorithms.graphs.extensions import Extension
+from daskweak._algorithms.graphs.graph import Field, one_hot
+from daskweak._algorithms.kmeans import Centers
+from daskweak._algorithms.lloyd import lloyd
+from daskweak._data.records import stored
+from daskweak._engine import Block
+from daskweak._kernels.matrices import frozen, unit_rows
+from daskweak._types import Float64s, Ints, Matrix
+
+MOST_MINCUT_ROWS = 10_000
+"""Stoer and Wagner's algorithm takes time in proportion to rows × edges: about a minute here."""
+
+
+def _on_sphere(vectors: Float64s, start: int) -> Block:
+    return Block(start, frozen(unit_rows(vectors)))
+
+
+def embedding_centers(field: Field, width: int, k: int, n_init: int, rng: Generator) -> Float64s:
+    """k-means on the embedding's rows at length 1 (Ng, Jordan and Weiss, 2002)."""
+    values = field.values
+    blocks = values.map(_on_sphere, values.each(values.bounds[:-1]))
+    rows = field.source.of(blocks, width, np.float64).hold_if_fits()
+    with lloyd(rows) as solver:
+        runs = [solver.start(start, 300) for start in kmeans.starts(rows, k, "auto", n_init, rng)]
+        solver.converge(runs, 1e-4)
+        return solver.measure(runs).centers
+
+
+def nearest_center(vectors: Float64s, centers: Float64s) -> Ints:
+    return Centers(centers, spherical=True).labels(frozen(vectors))
+
+
+@stored("embedding-clusters")
+@dataclass(frozen=True)
+class Clusters:
+    """The cluster of a new row: that of its place in the embedding."""
+
+    extension: Extension
+    centers: Float64s
+
+    def __call__(self, X: Matrix) -> Ints:
+        return nearest_center(self.extension(X), self.centers)
+
+
+def minimum_cut(weights: sparse.csr_array) -> Float64s:
+    """One-hot sides (n, 2) of the lightest cut; row 0 is on the first."""
+    edges = sparse.triu(weights, k=1)
+    graph = rustworkx.PyGraph()
+    graph.add_nodes_from(range(weights.shape[0]))
+    graph.add_edges_from(
+        zip(edges.row.tolist(), edges.col.tolist(), edges.data.tolist(), strict=True)
+    )
+    _, side = rustworkx.stoer_wagner_min_cut(graph, weight_fn=float) or (0, [])
+    inside = np.isin(np.arange(weights.shape[0]), list(side))
+    return one_hot((inside != inside[0]).astype(np.int32), 2)

@@ -1,0 +1,113 @@
+"""Graphs whose edges are all stored: nearest neighbours, a small full kernel, or the user's own."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from daskweak._algorithms.graphs import problems
+from daskweak._algorithms.graphs.anchors import Places
+from daskweak._algorithms.graphs.extensions import AffinityMean, Extension, KernelMean, similarities
+from daskweak._algorithms.graphs.graph import Field, Graph, one_hot
+from daskweak._algorithms.graphs.sparse import Edges, Piece, SparseGraph
+from daskweak._algorithms.neighbors.lists import Lists
+from daskweak._algorithms.neighbors.search import neighbors
+from daskweak._engine import Blocks, Iterations, Regrouping, Rows
+from daskweak._kernels.matrices import dense
+from daskweak._types import Float64s, Ints, Matrix
+
+
+def _neighbor_edges(lists: Lists, positions: Ints, sharpness: float) -> Edges:
+    real = lists.ids >= 0
+    sources = np.broadcast_to(positions[:, None], real.shape)
+    return Edges(sources[real], lists.ids[real], similarities(lists, sharpness)[real] / 2)
+
+
+def neighbor_graph(places: Places, sharpness: float) -> SparseGraph:
+    """Copies of a row count as one neighbour, or they would use up each other's lists."""
+    positions = places.grouped.rows.row_numbers()
+    lists = neighbors(places.grouped, positions, places.n_neighbors, distinct=True)
+    return SparseGraph.of(lists.map(_neighbor_edges, positions, sharpness))
+
+
+def _matrix_edges(weights: Matrix, positions: Ints, loops: bool) -> Edges:
+    entries = csr_array(weights).tocoo()
+    if (entries.data < 0).any():
+        raise ValueError(
+            f"Negative values in data: a precomputed graph holds similarities, but has the weight "
+            f"{entries.data.min():g}. Clip them at 0, or turn distances into exp(-gamma * d**2)."
+        )
+    sources, halves = positions[entries.row], entries.data.astype(np.float64) / 2
+    kept = (halves > 0) & (loops | (sources != entries.col))
+    return Edges(sources[kept], entries.col[kept].astype(np.int64), halves[kept])
+
+
+def matrix_graph(weights: Blocks[Matrix], loops: bool) -> SparseGraph:
+    """(W + Wᵀ) / 2, from W's rows. The diagonal is dropped unless `loops` is set."""
+    return SparseGraph.of(weights.map(_matrix_edges, weights.row_numbers(), loops))
+
+
+def _free_degrees(piece: Piece, codes: Ints) -> Float64s:
+    return piece.degrees * (codes < 0)
+
+
+def _ones(piece: Piece) -> Float64s:
+    return np.ones(len(piece))
+
+
+@dataclass(frozen=True, repr=False)
+class ExplicitGraph(Graph):
+    source: Rows
+    graph: SparseGraph
+    regrouping: Regrouping
+    places: Places | None = None  # None for the user's own graph
+    ties: bool = False  # whether stray components are tied to their nearest rows
+    gamma: float | None = None  # for a full Gaussian kernel
+
+    def to_scipy(self) -> csr_array:
+        positions = np.concatenate(self.regrouping.positions.gather())
+        return self.graph.gather()[positions][:, positions]
+
+    def harmonic(
+        self, codes: Blocks[Ints], n_classes: int, tol: float, max_iter: int
+    ) -> tuple[Field, Iterations]:
+        codes = self.regrouping.forward(codes).hold()
+        given, diagonal = codes.map(one_hot, n_classes), self.graph.pieces.map(_free_degrees, codes)
+        inflow = self.graph.product(diagonal, given).map(np.negative)
+        scores, loop = problems.harmonic(
+            self.graph, diagonal, inflow, given, tol, max_iter, self._tying_places
+        )
+        field = self._field(scores)
+        if self.places is None or self.gamma is None:
+            return field, loop
+        points = np.vstack([dense(X) for X in self.places.grouped.rows.field("X").gather()])
+        values = np.vstack(scores.gather())
+        mean = KernelMean(self.places.space, points, self.gamma, values, np.ones(len(values)))
+        return replace(field, extension=mean), loop
+
+    def eigenvectors(self, k: int, normalized: bool, tol: float | None) -> tuple[Float64s, Field]:
+        ones = self.graph.pieces.map(_ones)
+        masses = self.graph.pieces.field("degrees") if normalized else ones
+        values, vectors = problems.eigenvectors(
+            self.graph, masses, ones, k, tol, self._tying_places
+        )
+        return values, self._field(vectors)
+
+    def field_of(self, values: Float64s) -> Field:
+        """Vectors for all rows, found on the client."""
+        return self._field(self.regrouping.forward(self.source.aligned(values)).hold())
+
+    @property
+    def _tying_places(self) -> Places | None:
+        return self.places if self.ties else None
+
+    def _field(self, values: Blocks[Float64s]) -> Field:
+        in_order = self.regrouping.back(values).detach()
+        extension: Extension
+        if self.places is None:
+            extension = AffinityMean(np.vstack(in_order.gather()))
+        else:
+            extension = self.places.interpolation(values)
+        return Field(in_order, extension, self.source, in_order)

@@ -1,0 +1,128 @@
+"""The landmark graph, which works at any number of rows.
+
+Z (n, m) holds each row's weights for its few nearest landmarks and is recomputed when needed. The
+graph is W = Z Λ⁻¹ Zᵀ with Λ = diag(Zᵀ1), whose degrees are all 1. Both of its problems are the same
+problems on the graph ZᵀZ of the m landmarks, and a row's value is Z times theirs (Liu, He and Chang,
+2010).
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+from scipy.sparse import csr_array, diags_array, vstack
+
+from daskweak._algorithms import seeding
+from daskweak._algorithms.graphs import problems
+from daskweak._algorithms.graphs.anchors import Places
+from daskweak._algorithms.graphs.explicit import matrix_graph
+from daskweak._algorithms.graphs.extensions import Interpolation, mixing_matrix, similarities
+from daskweak._algorithms.graphs.graph import Field, Graph, extended, one_hot
+from daskweak._algorithms.graphs.space import Space
+from daskweak._algorithms.graphs.sparse import SparseGraph
+from daskweak._algorithms.neighbors.index import Index
+from daskweak._algorithms.neighbors.search import group
+from daskweak._engine import Block, Blocks, Iterations, Rows, open_rows, sample
+from daskweak._kernels.matrices import first_copies
+from daskweak._types import Float64s, Ints
+
+_SAMPLE_ROWS_PER_LANDMARK = 16
+# With fewer landmarks than this, searching all of them is as fast as choosing cells.
+_EXACT_UP_TO = 1000
+_RECALL = 0.98
+
+
+def _memberships(block: Block, index: Index, k: int) -> csr_array:
+    lists = index.nearest(block.X, k)
+    return mixing_matrix(lists, len(index), similarities(lists))
+
+
+def _gram(Z: csr_array) -> csr_array:
+    return csr_array(Z.T @ Z)
+
+
+def _split_grams(Z: csr_array, codes: Ints, n_classes: int) -> tuple[csr_array, Float64s]:
+    """ZᵀZ of the unlabelled rows, and how much of each class flows into each landmark."""
+    labelled = np.flatnonzero(codes >= 0)
+    inflow = Z[labelled].T @ one_hot(codes[labelled], n_classes)
+    return _gram(Z[np.flatnonzero(codes < 0)]), inflow
+
+
+def _expand(Z: csr_array, values: Float64s) -> Float64s:
+    return np.asarray(Z @ values)
+
+
+@dataclass(frozen=True, repr=False)
+class LandmarkGraph(Graph):
+    source: Rows
+    memberships: Blocks[csr_array]  # Z; its columns are the landmarks in the order of `places`
+    places: Places  # of the landmarks
+    index: Index
+    ties: bool
+
+    @staticmethod
+    def of(
+        source: Rows, rows: Rows, space: Space, n_landmarks: int, k: int, ties: bool, rng: Generator
+    ) -> LandmarkGraph:
+        """`rows` is `source` in `space`. One pass for the landmarks, and one for Z if it fits."""
+        size = seeding.sample_size(rows, _SAMPLE_ROWS_PER_LANDMARK * n_landmarks, n_landmarks)
+        # Centres of sparse rows would be dense, so there the landmarks are rows.
+        data = sample(rows, n_landmarks if rows.is_sparse else size, seeding.new_seed(rng))
+        points = data.X
+        if len(data) > n_landmarks:
+            points = seeding.spread_centers(data, n_landmarks, rng).astype(rows.dtype)
+        points = points[first_copies(points)]
+
+        recall = 1 if points.shape[0] <= _EXACT_UP_TO else _RECALL
+        grouped = group(open_rows(points, local=True), k, recall, rng)
+        index = Index.of(grouped)
+        memberships = rows.map(_memberships, index, k)
+        if memberships.reserve(rows.n_rows * (16 * k + 8)):
+            memberships = memberships.hold()
+        return LandmarkGraph(source, memberships, Places(grouped, space, k), index, ties)
+
+    def to_scipy(self) -> csr_array:
+        Z = vstack(self.memberships.gather(), format="csr")
+        totals = Z.sum(axis=0)
+        return csr_array(Z @ diags_array(1 / np.where(totals > 0, totals, 1)) @ Z.T)
+
+    def harmonic(
+        self, codes: Blocks[Ints], n_classes: int, tol: float, max_iter: int
+    ) -> tuple[Field, Iterations]:
+        gram, inflow = self.memberships.reduce(_split_grams, codes, n_classes)
+        graph, aligned = self._graph(gram), self.places.grouped.rows.aligned
+        diagonal, given = gram.sum(axis=1) + inflow.sum(axis=1), np.zeros_like(inflow)
+        scores, loop = problems.harmonic(
+            graph,
+            aligned(diagonal),
+            aligned(inflow),
+            aligned(given),
+            tol,
+            max_iter,
+            self._tying_places,
+        )
+        return self._field(np.vstack(scores.gather())), loop
+
+    def eigenvectors(self, k: int, normalized: bool, tol: float | None) -> tuple[Float64s, Field]:
+        # With unit degrees the normalised problem and the plain one are the same.
+        graph = self._graph(self.memberships.reduce(_gram))
+        masses = graph.pieces.field("degrees")
+        values, vectors = problems.eigenvectors(graph, masses, masses, k, tol, self._tying_places)
+        lengths = np.sqrt(np.maximum(1 - values, 1e-12))
+        return values, self._field(np.vstack(vectors.gather()) / lengths)
+
+    @property
+    def _tying_places(self) -> Places | None:
+        return self.places if self.ties else None
+
+    def _graph(self, gram: csr_array) -> SparseGraph:
+        return matrix_graph(self.places.grouped.rows.aligned(gram), loops=True)
+
+    def _field(self, values: Float64s) -> Field:
+        extension = Interpolation(
+            self.places.space, self.index, values, self.places.n_neighbors, False
+        )
+        lasting = self.source.map(extended, extension)
+        return Field(self.memberships.map(_expand, values), extension, self.source, lasting)

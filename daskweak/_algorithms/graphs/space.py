@@ -1,0 +1,57 @@
+"""The coordinates in which a graph measures distance."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+from sklearn.utils.extmath import randomized_svd
+
+from daskweak._algorithms import seeding
+from daskweak._data.records import stored
+from daskweak._engine import Rows, sample
+from daskweak._kernels.matrices import by_slabs, unit_rows
+from daskweak._types import Floats, Matrix
+
+N_COMPONENTS = 50
+_SAMPLE_ROWS = 8192
+
+
+@stored("space")
+@dataclass(frozen=True)
+class Space:
+    """Rows as they are, or at length 1; then, if there is a `basis`, their principal components."""
+
+    spherical: bool = False
+    mean: Floats | None = None
+    basis: Floats | None = None
+
+    def __call__(self, X: Matrix) -> Matrix:
+        X = unit_rows(X) if self.spherical else X
+        if self.basis is None:
+            return X
+        # Centring sparse rows would fill them in.
+        if self.mean is None or not isinstance(X, np.ndarray):
+            return (X @ self.basis - (0 if self.mean is None else self.mean @ self.basis)).astype(
+                X.dtype
+            )
+        mean, basis = self.mean, self.basis
+        return by_slabs(lambda slab: (slab - mean) @ basis, X, basis.shape[1], X.dtype, len(mean))
+
+    def of(self, rows: Rows) -> Rows:
+        if self.basis is not None:
+            return rows.transform(self, n_features=self.basis.shape[1])
+        return rows.transform(self) if self.spherical else rows
+
+    def reduced(self, rows: Rows, rng: Generator) -> Space:
+        """One pass: with the leading principal components of a sample."""
+        size = seeding.sample_size(rows, _SAMPLE_ROWS, N_COMPONENTS)
+        X = sample(self.of(rows), size, seeding.new_seed(rng)).X
+        mean = (
+            X.mean(axis=0, dtype=np.float64).astype(X.dtype) if isinstance(X, np.ndarray) else None
+        )
+        centered = X if mean is None else X - mean
+        seed = int(rng.integers(2**31))
+        _, _, axes = randomized_svd(centered, N_COMPONENTS, n_iter=3, random_state=seed)
+        return Space(self.spherical, mean, np.ascontiguousarray(axes.T))

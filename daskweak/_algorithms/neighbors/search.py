@@ -1,0 +1,131 @@
+"""The neighbours of every row among all rows, as passes over pairs of blocks."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from dask.utils import format_bytes
+from numpy.random import Generator
+
+from daskweak._algorithms.neighbors.cells import N_TRIAL_QUERIES, ONE_CELL, Cells, find_cells
+from daskweak._algorithms.neighbors.lists import Candidates, Lists, Queries
+from daskweak._engine import (
+    Block,
+    Blocks,
+    Regrouping,
+    Rows,
+    count_blocks,
+    fold_pairs,
+    regroup,
+    take,
+)
+from daskweak._kernels.matrices import first_copies
+from daskweak._types import Ints
+
+EXACT_UP_TO = 20_000
+"""Rows. Up to here brute force takes about a second at most."""
+
+# A step of a solver costs a task for each pair of blocks, so graphs get fewer, larger blocks.
+_UNIT_BYTES = 4 * 2**20
+_MOST_BLOCK_BYTES = 256 * 2**20
+_EDGE_BYTES = 40
+
+
+def search_bytes(n_rows: int, row_bytes: int, k: int) -> int:
+    """What a search holds: the rows in their new order, the plan, probes, and two sets of lists."""
+    return n_rows * (row_bytes + 100 + k * _EDGE_BYTES)
+
+
+def require_room(rows: Rows, k: int, remedy: str, row_bytes: int | None = None) -> None:
+    """Reserve what a search of `rows` holds, or refuse before it starts."""
+    needed = search_bytes(rows.n_rows, row_bytes or rows.nbytes // rows.n_rows, k)
+    if not rows.reserve(needed):
+        raise ValueError(
+            f"The neighbours of {rows.n_rows:,} rows need {format_bytes(needed)}, which is over the "
+            f"memory budget (daskweak.memory-budget in dask.config). {remedy}"
+        )
+
+
+def count_graph_blocks(nbytes: int) -> int:
+    return count_blocks(nbytes, _UNIT_BYTES, _MOST_BLOCK_BYTES)
+
+
+@dataclass(frozen=True)
+class Grouped:
+    """Rows sorted by cell and held."""
+
+    rows: Rows
+    regrouping: Regrouping
+    cells: Cells
+
+    def candidates(self, ids: Blocks[Ints], distinct: bool = False) -> Blocks[Candidates]:
+        return self.rows.map(_candidates, ids, self.regrouping.key_starts, distinct)
+
+
+def _cells_of(block: Block, cells: Cells) -> Ints:
+    return cells.of(block.X)
+
+
+def _candidates(block: Block, ids: Ints, cell_starts: Ints, distinct: bool) -> Candidates:
+    starts = np.clip(cell_starts - block.start, 0, len(block))
+    if distinct and len(kept := first_copies(block.X)) < len(block):
+        return Candidates(block.X[kept], ids[kept], np.searchsorted(kept, starts))
+    return Candidates(block.X, ids, starts)
+
+
+def _queries(block: Block, ids: Ints, cells: Cells) -> Queries:
+    return Queries(block.X, ids, cells.probes(block.X))
+
+
+def _short_queries(block: Block, ids: Ints, lists: Lists) -> Queries:
+    return Queries(block.X[lists.short], ids[lists.short], None)
+
+
+def _count_short(lists: Lists) -> int:
+    return len(lists.short)
+
+
+def _no_lists(queries: Queries, k: int) -> Lists:
+    return Lists.empty(len(queries.ids), k)
+
+
+def _improve(lists: Lists, candidates: Candidates, queries: Queries) -> Lists:
+    lists = lists.copy()
+    candidates.offer(queries, lists)
+    return lists
+
+
+def group(rows: Rows, k: int, recall: float, rng: Generator, distinct: bool = False) -> Grouped:
+    """Group `rows` by cell, for searches that find this share of the k nearest; 1 is exact."""
+    n_blocks = count_graph_blocks(search_bytes(rows.n_rows, rows.nbytes // rows.n_rows, k))
+    cells = ONE_CELL if recall == 1 and n_blocks == 1 else find_cells(rows, rng)
+    regrouping = regroup(rows.map(_cells_of, cells), len(cells), n_blocks)
+    grouped = Grouped(regrouping.forward_rows(rows).hold(), regrouping, cells)
+    if recall == 1 or len(cells) == 1:
+        return grouped
+
+    # Find some rows' true neighbours by brute force, and see how far away their cells are.
+    positions = np.sort(rng.choice(rows.n_rows, min(N_TRIAL_QUERIES, rows.n_rows), replace=False))
+    trial = Queries(take(grouped.rows, positions).X, positions, None)
+    candidates = grouped.candidates(grouped.rows.row_numbers(), distinct)
+    truth = candidates.reduce(Candidates.nearest, trial, k, merge=Lists.merge)
+    homes = np.searchsorted(regrouping.key_starts, truth.ids, "right") - 1
+    return Grouped(grouped.rows, regrouping, cells.reaching(recall, trial.X, homes))
+
+
+def neighbors(grouped: Grouped, ids: Blocks[Ints], k: int, distinct: bool = False) -> Blocks[Lists]:
+    """Each row's k nearest other rows, named by `ids`; of equal rows only the first if `distinct`."""
+    rows, candidates = grouped.rows, grouped.candidates(ids, distinct)
+    lists = _search(rows.map(_queries, ids, grouped.cells), candidates, k).hold()
+    if grouped.cells.n_probes < len(grouped.cells) and lists.reduce(_count_short):
+        again = _search(rows.map(_short_queries, ids, lists), candidates, k)
+        return lists.map(Lists.completed, again).hold()
+    return lists
+
+
+def _search(queries: Blocks[Queries], candidates: Blocks[Candidates], k: int) -> Blocks[Lists]:
+    queries, blocks = queries.shared(), range(len(queries))
+    # A block starts with itself and goes outwards, so that its lists are good early.
+    routes = [sorted(blocks, key=lambda i: abs(i - j)) for j in blocks]
+    return fold_pairs(_improve, queries.map(_no_lists, k), candidates, queries, routes=routes)

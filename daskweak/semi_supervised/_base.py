@@ -1,0 +1,18 @@
+from typing import Any
+
+from daskweak._base import Classifier, labels
+
+
+class SemiSupervisedClassifier(Classifier):
+    """A classifier whose y has unlabelled rows, in `fit` and in `score`."""
+
+    unlabelled: Any
+
+    def _learn_classes(self, y: Any, n_rows: int) -> Any:
+        y = self._labels(y, n_rows)
+        self.classes_ = labels.find_labelled_classes(y, self.unlabelled)
+        return labels.encode(y, self.classes_)
+
+    def _scored(self, y: Any) -> Any:
+        present = labels.find_labelled_classes(y, self.unlabelled, known=self.classes_)
+        return labels.encode(y, present) != labels.UNLABELLED
