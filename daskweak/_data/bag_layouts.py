@@ -69,8 +69,8 @@ def read(location: Location, key: str | None) -> Parts:
         return _read_packed(open_array, mark.contents["per_bag"])
     names = _child_names(mark.contents["n_bags"])
     bags = [open_array(f"{name}/instances") for name in names]
-    attributes = [zarr.open_group(location.url, path=name, mode="r").attrs for name in names]
-    return _read_nested(bags, attributes)
+    root = zarr.open_group(location.url, mode="r")
+    return _read_nested(bags, [root[name].attrs for name in names])
 
 
 def _read_hand_built(location: Location, key: str | None) -> Parts:

@@ -39,7 +39,7 @@ class StoredArray:
     @classmethod
     def open(cls, store: Location, mark: Mark, path: str) -> StoredArray:
         try:
-            return cls(store, mark, zarr.open_array(store.url, path=path, mode="r"))
+            return cls(store, mark, zarr.open_array(store.url, path=path, mode="r", zarr_format=3))
         except (FileNotFoundError, ValueError) as error:
             raise StoreError(f"{store} is damaged: cannot open its array {path!r}.") from error
 

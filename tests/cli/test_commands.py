@@ -1,4 +1,5 @@
 import json
+import socket
 import subprocess
 import sys
 
@@ -247,3 +248,11 @@ def test_help_imports_nothing_slow():
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "click" in imported
     assert not imported & {"dask", "numpy", "sklearn"}
+
+
+def test_an_unreachable_scheduler_is_not_bad_input(tmp_path):
+    with socket.socket() as closed, dask.config.set({"distributed.comm.timeouts.connect": "0.2s"}):
+        closed.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
+        assert address in run(f"{KMEANS} --scheduler {address}", code=1)
+    assert [path.name for path in tmp_path.iterdir()] == ["table.csv"]
