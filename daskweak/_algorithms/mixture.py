@@ -15,9 +15,6 @@ from daskweak._engine import Block, Rows
 from daskweak._kernels.gaussians import Gaussians, Moments
 from daskweak._types import Bools, Float64s, Floats, Ints
 
-# A component with less of the total weight than this has no rows.
-_EMPTY = 1e-12
-
 
 class Components(NamedTuple):
     """Each component's own statistics, before any pooling or regularisation."""
@@ -45,7 +42,8 @@ class Components(NamedTuple):
 
     @property
     def empty(self) -> Bools:
-        return self.weights < _EMPTY
+        """Shares below rounding are never summed, so a component that is far off gets exactly 0."""
+        return self.masses == 0
 
     @property
     def variances(self) -> Float64s:

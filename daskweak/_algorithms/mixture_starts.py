@@ -92,10 +92,10 @@ class Starts:
         return _nearest(data, choose(data, self.k, rng))
 
     def _clusters(self, data: Sample, labels: Ints) -> Components:
-        # About one of its own rows, a cluster's constant features have a variance of exactly 0.
-        members = np.zeros(self.k, int)
-        members[labels] = np.arange(len(data))
-        pivots = data.X[members].astype(np.float64)
+        # About its heaviest row, a cluster's constant features have a variance of exactly 0.
+        heaviest, by_weight = np.zeros(self.k, int), np.argsort(data.weights, kind="stable")
+        heaviest[labels[by_weight]] = by_weight
+        pivots = data.X[heaviest].astype(np.float64)
         moments = group_moments(data.X, data.weights, labels, pivots, self.kind.diagonal)
         return Components.of(moments, pivots)
 

@@ -8,15 +8,16 @@ import numpy as np
 
 from daskweak._algorithms.covariances import CovarianceType, diagonals
 from daskweak._algorithms.mixture import Components, Mixture
-from daskweak._engine.session import logger
+from daskweak._engine import logger
 from daskweak._types import Bools, Float64s, Floats
 
 # The default ridge, as a share of a variance: on standardised data, scikit-learn's default.
 _RELATIVE_RIDGE = 1e-6
-# A variance is only rounding if it is below this share of the one that it was subtracted from,
+# A variance is only rounding below this share of the one that it was subtracted from.
 _CANCELLED = 1e-13
-# or below this share of the data's spread.
+# It is also nothing below this share of the data's spread.
 _VANISHED = 1e-24
+# With any less, those shares and their inverses would leave the range of float64.
 _LEAST_SPREAD = 1e-260
 
 
@@ -27,7 +28,7 @@ def spread(X: Floats, clusters: Components) -> Float64s:
     apart says nothing of their widths. A feature that has none falls back on its total variance,
     and a constant one on the other features.
     """
-    weights, varies = clusters.weights, (X != X[0]).any(axis=0)
+    weights, varies = clusters.weights, X.min(axis=0) < X.max(axis=0)
     if not varies.any():
         return np.ones(X.shape[1])
     within = weights @ clusters.variances
@@ -93,16 +94,23 @@ def _fill_empty(components: Components, spread: Float64s) -> Components:
     if len(empty) == 0:
         return components
     logger.info("Components %s have no rows; each takes half of another.", empty)
-    masses, means, _ = filled = Components(*(part.copy() for part in components))
-    masses[empty] = 0
+    masses, means, covariances = filled = Components(*(part.copy() for part in components))
     for j in empty:
         # With the floor, mass decides among components that are single points.
         widths = np.maximum(filled.variances / spread, _RELATIVE_RIDGE)
         donor = np.argmax(masses * widths.sum(axis=1))
-        widest = np.argmax(widths[donor])
         masses[donor] /= 2
         for part in filled:
             part[j] = part[donor]
-        step = np.sqrt(max(filled.variances[donor, widest], 0)) / 2
-        means[[donor, j], widest] += -step, step
+        step = _deviation(covariances[donor], np.argmax(widths[donor])) / 2
+        means[[donor, j]] += -step, step
     return filled
+
+
+def _deviation(covariance: Float64s, feature: np.intp) -> Float64s:
+    """One standard deviation of a feature. The others follow it, to stay in a flat component."""
+    if covariance.ndim == 2:
+        column = covariance[feature]
+    else:
+        column = covariance * (np.arange(len(covariance)) == feature)
+    return column / np.sqrt(column[feature]) if column[feature] > 0 else np.zeros_like(column)

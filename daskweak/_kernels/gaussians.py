@@ -7,6 +7,7 @@ from numpy.typing import DTypeLike
 
 from daskweak._kernels import em
 from daskweak._kernels.densities import GROUP, Table, Tile
+from daskweak._kernels.matrices import frozen
 from daskweak._kernels.moments import PANEL, Batch, Sums, add_chosen
 from daskweak._kernels.vectors import LANES
 from daskweak._types import Float64s, Floats, Ints, Values
@@ -14,9 +15,6 @@ from daskweak._types import Float64s, Floats, Ints, Values
 # A tile's rows and shares stay in the second-level cache, unless there are very many Gaussians.
 _TILE_ROWS = 256
 _MOST_SHARES = 2**17
-
-_UNWEIGHTED = np.empty(0)
-_UNWEIGHTED.flags.writeable = False
 
 
 class Moments(NamedTuple):
@@ -112,10 +110,10 @@ class Gaussians:
         """Σ w ln p(x), and the moments of each Gaussian's shares of the rows about its pivot."""
         sums = _new_sums(pivots, self._table.diagonal)
         total = em.add_expected_moments(
-            X,
-            _UNWEIGHTED if weights is None else weights,
-            self._table,
-            self._least_shares,
+            frozen(X),
+            frozen(np.empty(0) if weights is None else weights),
+            self._frozen_table(),
+            frozen(self._least_shares),
             self._new_tile(),
             _new_batch(self._tile_rows, sums.pivots.shape[1]),
             sums,
@@ -142,8 +140,12 @@ class Gaussians:
             np.empty(len(X) if log_densities else 0),
             np.empty((len(X) if shares else 0, len(self._table.means)), X.dtype),
         )
-        em.describe_rows(X, self._table, self._new_tile(), *results)
+        em.describe_rows(frozen(X), self._frozen_table(), self._new_tile(), *results)
         return results
+
+    def _frozen_table(self) -> Table:
+        """On a worker, each array may or may not have arrived read-only."""
+        return Table._make(frozen(v) if isinstance(v, np.ndarray) else v for v in self._table)
 
     def _new_tile(self) -> Tile:
         (k, width), rows = self._table.means.shape, self._tile_rows

@@ -14,6 +14,9 @@ from daskweak._types import Float64s, Floats, Ints
 PANEL = 8
 """The features in a vector of float64. Rows are padded by zeros to a multiple of it."""
 
+# The offsets of this many rows stay in the first-level cache until their products are taken.
+_RUN = 64
+
 
 class Sums(NamedTuple):
     """For each of k groups, with z = x − pivot."""
@@ -42,15 +45,18 @@ def copy_row(X: Floats, row: int, batch: Batch, place: int) -> None:
 
 
 @inlined
-def _add_offsets(batch: Batch, count: int, sums: Sums, group: int, keep: bool) -> None:
-    width = sums.pivots.shape[1]
+def _add_offsets(batch: Batch, start: int, count: int, sums: Sums, group: int) -> None:
+    """Add chosen[start : start + count], a panel at a time, and keep z and wz for the products."""
+    width, keep, mass = sums.pivots.shape[1], sums.products.size > 0, 0.0
     for first in range(0, width, PANEL):
         own = group * width + first
-        pivot = load(sums.pivots, own)
+        pivot, mass = load(sums.pivots, own), 0.0
         offsets = squares = splat_like(batch.rows, 0)
         for i in range(count):
-            z = load(batch.rows, batch.chosen[i] * width + first) - pivot
-            weighted = z * broadcast(batch.weights, i)
+            place = np.uint64(start + i)
+            z = load(batch.rows, batch.chosen[place] * width + first) - pivot
+            weighted = z * splat_like(batch.rows, batch.weights[place])
+            mass += batch.weights[place]  # free here, while the other sums wait for their results
             offsets += weighted
             squares = multiply_add(weighted, z, squares)
             if keep:
@@ -58,6 +64,7 @@ def _add_offsets(batch: Batch, count: int, sums: Sums, group: int, keep: bool) -
                 store(batch.weighted, first * count + i * PANEL, weighted)
         store(sums.offsets, own, load(sums.offsets, own) + offsets)
         store(sums.squares, own, load(sums.squares, own) + squares)
+    sums.masses[group] += mass
 
 
 @inlined
@@ -84,10 +91,8 @@ def _add_products(batch: Batch, count: int, products: Float64s, group: int, d: i
 @kernel
 def add_chosen(batch: Batch, count: int, sums: Sums, group: int, d: int) -> None:
     """Add the first `count` chosen rows, of d features, to a group."""
-    mass = 0.0
-    for i in range(count):
-        mass += batch.weights[i]
-    sums.masses[group] += mass
-    _add_offsets(batch, count, sums, group, sums.products.size > 0)
-    if sums.products.size > 0:
-        _add_products(batch, count, sums.products, group, d)
+    for start in range(0, count, _RUN):
+        n_rows = min(_RUN, count - start)
+        _add_offsets(batch, start, n_rows, sums, group)
+        if sums.products.size > 0:
+            _add_products(batch, n_rows, sums.products, group, d)

@@ -1,5 +1,13 @@
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_limits
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _serial_reference():
+    """On small matrices and a busy machine, threads make scikit-learn many times slower."""
+    with threadpool_limits(1):
+        yield
 
 
 @pytest.fixture(params=["full", "tied", "diag", "spherical"])

@@ -119,6 +119,14 @@ def test_a_component_without_rows_finds_the_missing_cluster(start_at, covariance
     assert adjusted_rand_score(truth, model.labels_) == 1
 
 
+def test_a_flat_component_is_halved_within_its_plane():
+    along, truth = clusters([[0], [12]], 1)
+    beside, _ = clusters([[200, 0]], 1)
+    X = np.vstack([along * [1, 1], beside])
+    model = GaussianMixture(3, means_init=[[6, 6], [200, 0], [-1e4, 0]], tol=1e-6).fit(X)
+    assert adjusted_rand_score(truth, model.labels_[: len(truth)]) == 1
+
+
 def test_a_row_whose_distances_overflow_gets_probabilities(overlapping, covariance_type):
     model = GaussianMixture(3, covariance_type=covariance_type, random_state=0).fit(overlapping())
     X = np.array([[3e38, -3e38, 3e38, 0, 0], [0, 0, 0, 0, 0]], np.float32)

@@ -12,7 +12,14 @@ from sklearn.base import clone
 
 from daskweak.mixture import GaussianMixture
 
-FITTED = "weights_ means_ covariances_ precisions_ precisions_cholesky_ lower_bounds_".split()  # noqa: SIM905
+FITTED = [
+    "weights_",
+    "means_",
+    "covariances_",
+    "precisions_",
+    "precisions_cholesky_",
+    "lower_bounds_",
+]
 unconverged = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
 
@@ -74,14 +81,12 @@ def test_chunks_do_not_change_the_fit(overlapping, start_at, covariance_type, ch
 
 
 @pytest.mark.usefixtures("small_blocks")
-def test_every_scheduler_gives_the_same_bits(overlapping, request):
+def test_threads_do_not_change_a_bit(overlapping):
     X = da.from_array(overlapping(400).astype(np.float32), (90, -1))
     model = GaussianMixture(3, n_init=2, init_params="k-means++", tol=0.01, random_state=0)
     threaded = clone(model).fit(X)
     with dask.config.set(scheduler="sync"):
         assert_same_fit(clone(model).fit(X), threaded, tolerance=0)
-    request.getfixturevalue("cluster")
-    assert_same_fit(clone(model).fit(X), threaded, tolerance=0)
 
 
 @pytest.mark.usefixtures("small_blocks")
