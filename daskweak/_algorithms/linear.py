@@ -1,9 +1,10 @@
-"""The linear solver: the exact optimum of an `Objective` in few passes, and what the result does."""
+"""The linear solver: the optimum of an `Objective` in few passes, and what the result does."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import partial
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -22,8 +23,8 @@ from daskweak._types import Float64s, Ints, Matrix, Values
 _SEED = 0
 _SHRINK = 16
 _SAMPLE_BYTES = 32 * 2**20
-# A smaller sample overfits, and is a worse start than zero.
-_LEAST_ROWS_PER_UNKNOWN = 10
+# A smaller sample overfits and is a worse start than zero; a larger one saves no further pass.
+_LEAST_ROWS_PER_UNKNOWN, _MOST_ROWS_PER_UNKNOWN = 10, 1000
 _LEAST_SAMPLE = 2000
 _SAMPLE_STEPS, _SAMPLE_TOL = 50, 1e-3
 _CALIBRATION_ROWS = 5000
@@ -37,9 +38,13 @@ class Survey(NamedTuple):
     class_totals: Float64s  # the weight of each class's rows
 
 
+def totals_by_class(codes: Values, weights: Float64s | None, n_classes: int) -> Float64s:
+    return np.bincount(codes, weights, n_classes).astype(np.float64)
+
+
 def _survey(block: Block, n_classes: int) -> Survey:
-    totals = np.bincount(np.asarray(block.y), block.weights, n_classes)
-    return Survey(ColumnMoments.of(block), totals.astype(np.float64))
+    totals = totals_by_class(np.asarray(block.y), block.weights, n_classes)
+    return Survey(ColumnMoments.of(block), totals)
 
 
 def survey(rows: Rows, n_classes: int) -> Survey:
@@ -50,6 +55,7 @@ def survey(rows: Rows, n_classes: int) -> Survey:
 class Solution(NamedTuple):
     theta: Float64s
     influence: float  # see `Passes`
+    value: float = np.inf
 
 
 def solve(
@@ -61,22 +67,28 @@ def solve(
     """
     passes = Passes(rows, objective, start.influence)
     starts = start.theta.reshape(objective.n_problems, -1, objective.shape[1])
-    return Solution(minimize(passes, starts, loop, tol).reshape(objective.shape), passes.influence)
+    theta = minimize(passes, starts, loop, tol).reshape(objective.shape)
+    return Solution(theta, passes.influence, loop.history[-1])
 
 
 def cold_start(rows: Rows, objective: Objective, class_totals: Float64s) -> Solution:
     """The solution on a sample, which takes one pass; or zero, where rows are too few for that."""
-    n_scores, width = objective.shape
-    size = min(rows.n_rows // _SHRINK, _rows_within(_SAMPLE_BYTES, rows))
-    if size < max(_LEAST_ROWS_PER_UNKNOWN * n_scores * width, _LEAST_SAMPLE):
-        return Solution(np.zeros(objective.shape), class_totals @ objective.costs * width / 4)
+    unknowns, width = prod(objective.shape), objective.shape[1]
+    ample = _MOST_ROWS_PER_UNKNOWN * unknowns
+    size = min(rows.n_rows // _SHRINK, ample, _rows_within(_SAMPLE_BYTES, rows))
+    if size < max(_LEAST_ROWS_PER_UNKNOWN * unknowns, _LEAST_SAMPLE):
+        # At zero the log loss bends by about ¼, and a row has the squared length `width`.
+        return Solution(
+            np.zeros(objective.shape), float(class_totals @ objective.costs) * width / 4
+        )
     few = _stratified(rows, size, class_totals).rows()
     loop = Iterations("linear model on a sample", _SAMPLE_STEPS)
     return solve(few, objective, cold_start(few, objective, class_totals), loop, _SAMPLE_TOL)
 
 
 def _rows_within(nbytes: int, rows: Rows) -> int:
-    return nbytes * rows.n_rows // rows.nbytes
+    # A power of two, since the size of sparse rows is estimated, differently for other chunks.
+    return 1 << max((nbytes * rows.n_rows // rows.nbytes).bit_length() - 1, 0)
 
 
 def _of_class(values: Float64s, block: Block) -> Float64s:

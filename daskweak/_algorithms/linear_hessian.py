@@ -23,6 +23,7 @@ from scipy.special import softmax
 
 from daskweak._algorithms.quasi_newton import Solve
 from daskweak._algorithms.standardizing import Scaling
+from daskweak._kernels.linear import scaled_rows
 from daskweak._types import Float64s, Matrix
 
 Form: TypeAlias = Literal["coupled", "separate", "shared"]
@@ -31,11 +32,11 @@ Form: TypeAlias = Literal["coupled", "separate", "shared"]
 _ROWS_PER_UNKNOWN = 40
 _LEAST_ROWS = 2**13
 # Every task returns its own sum, so it must be small unless the tasks are few.
-_MOST_ENTRIES, _MOST_ENTRIES_OF_SMALL_DATA = 2**21, 2**23
+_MOST_ENTRIES, _MOST_ENTRIES_OF_SMALL_DATA = 1600**2, 2**23
 # Sparse rows are filled in for it, which soon costs more than many passes over them.
 _WIDEST_SPARSE = 257
 # Costs are in floating-point operations of BLAS. These stand for the time spent outside it.
-_PASS_OVERHEAD, _VALUE_OVERHEAD = 4e6, 40
+_PASS_OVERHEAD, _VALUE_OVERHEAD = 2e6, 40
 # Relative to the diagonal; it keeps collinear columns and the softmax's free shift solvable.
 _RIDGE = 1e-10
 
@@ -85,11 +86,21 @@ class HessianPlan:
         count, side, _ = self.shape
         n_rows = min(self.n_rows, active * self.n_data_rows)
         one_pass = self.n_data_rows * self.width * (4 * self.n_scores + _VALUE_OVERHEAD)
-        return count * side**2 * (n_rows + side / 2) / (one_pass + _PASS_OVERHEAD)
+        return (
+            count
+            * side
+            * (side + _VALUE_OVERHEAD)
+            * (n_rows + side / 2)
+            / (one_pass + _PASS_OVERHEAD)
+        )
+
+    @property
+    def is_sampled(self) -> bool:
+        return self.n_rows < self.n_data_rows
 
     @property
     def is_exact(self) -> bool:
-        return self.form != "shared" and self.n_rows == self.n_data_rows
+        return self.form != "shared" and not self.is_sampled
 
     def add(
         self,
@@ -102,10 +113,11 @@ class HessianPlan:
         curvatures: Float64s,
     ) -> None:
         """Add a slab of rows, given their scores and the loss's curvatures, both (k, n)."""
-        Z = np.column_stack([scaling(X), np.full(len(weights), bias)])
+        Z = np.full((len(weights), self.width), bias)
+        Z[:, :-1] = scaling(X)
         if self.form == "shared":
             curvatures = curvatures.mean(axis=0, keepdims=True)
-        own = [_gram(Z[root > 0] * root[root > 0, None]) for root in np.sqrt(curvatures)]
+        own = [_gram(scaled_rows(Z, line)) for line in curvatures]
         if self.form != "coupled":
             hessian += own
             return
@@ -117,7 +129,7 @@ class HessianPlan:
         hessian -= coupling
 
     def inverses(self, hessian: Float64s, penalties: Float64s) -> list[Solve]:
-        """For each matrix of the summed `hessian`, which is used up: add the penalty, and invert."""
+        """Add the penalty to each matrix of the summed `hessian`, and invert it, in place."""
         # Where no row is near the boundary, nothing else gives the intercept a curvature.
         penalties = np.where(penalties > 0, penalties, _RIDGE * hessian.max() or 1.0)
         diagonals = np.einsum("mii->mi", hessian)

@@ -24,7 +24,9 @@ LOSSES = {"log": losses.LOG, "squared_hinge": losses.SQUARED_HINGE}
 # The rows behind a Hessian only steer the search, so the draw needs no seed from the user.
 _SEED = 1
 # A Hessian that keeps the classes apart saves several times the passes that it costs.
-_EAGERNESS = 3
+_EAGERNESS = 2
+# While its trace holds this still, a sampled Hessian is good for a few more passes.
+_STEADY, _STEADY_PASSES = 0.03, 4
 
 
 @dataclass(frozen=True)
@@ -138,13 +140,12 @@ class Passes:
             rows.n_rows, *objective.shape, objective.is_softmax, rows.is_sparse
         )
         self._solves: list[Solve] = []
-        self._age, self._active = 0, 1.0
+        self._age, self._active, self._is_steady = 0, 1.0, False
 
     def __call__(self, parts: Float64s) -> list[Point]:
         """One pass: each problem's value at its part of θ."""
         objective, plan = self._objective, self._due()
-        sampled = plan is not None and plan.n_rows < self._rows.n_rows
-        cutoff = self.influence / plan.n_rows if plan and sampled else 0.0
+        cutoff = self.influence / plan.n_rows if plan and plan.is_sampled else 0.0
         sums = self._rows.reduce(
             _block_sums, objective, parts.reshape(objective.shape), plan, cutoff
         )
@@ -156,6 +157,7 @@ class Passes:
         return list(map(Point, parts, values.tolist(), gradients, cycle(self._solves), exact))
 
     def _note_curvature(self, sums: _Sums, plan: HessianPlan | None) -> None:
+        self._is_steady = abs(sums.influence - self.influence) < _STEADY * self.influence
         self.influence = sums.influence or self.influence
         self._active = sums.n_active / self._rows.n_rows
         penalties = self._objective.penalties
@@ -165,7 +167,7 @@ class Passes:
             solves = [isotropic_inverse(self.influence / sums.gradient.size, penalties)]
         else:
             return
-        self._solves = [partial(_centered, *solves)] if self._objective.is_softmax else solves
+        self._solves = [partial(_centered, solves[0])] if self._objective.is_softmax else solves
 
     def _due(self) -> HessianPlan | None:
         """Measure the Hessian again once the passes since the last time have cost about as much.
@@ -176,6 +178,8 @@ class Passes:
         if not self._plans:
             return None
         fullest, cheapest = self._plans[0], self._plans[-1]
+        if self._is_steady and self._age < _STEADY_PASSES and fullest.is_sampled:
+            return None
         eagerness = 1 if fullest.form == "shared" else _EAGERNESS
         if self._age * eagerness >= fullest.cost(self._active):
             return fullest

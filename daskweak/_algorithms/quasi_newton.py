@@ -1,9 +1,9 @@
 """Minimising functions whose every evaluation is a pass over the data.
 
 This is L-BFGS about an approximate Hessian that is measured again on the way. With the exact one it
-is Newton's method; with a rough one, the recent steps correct it. SciPy's L-BFGS can only start from
-the identity, its Newton-CG spends a pass on each Hessian product, and neither can share its passes
-among several functions.
+is Newton's method; with a rough one, the recent steps correct it. SciPy's L-BFGS can only start
+from the identity, its Newton-CG spends a pass on each Hessian product, and neither can share its
+passes among several functions.
 """
 
 from collections import deque
@@ -80,6 +80,13 @@ class _Search:
         self._secants: deque[_Secant] = deque(maxlen=_MEMORY)
         self._aim(start)
 
+    def _aim(self, point: Point) -> None:
+        self.best, self._direction = point, -_corrected(point.solve, self._secants, point.gradient)
+        self._slope = float(np.vdot(point.gradient, self._direction))
+        self._length, self._n_trials = 1.0, 0
+        self._short = _Probe(0.0, point.value, self._slope)
+        self._long: _Probe | None = None
+
     @property
     def trial(self) -> Float64s:
         return self.best.x + self._length * self._direction
@@ -107,13 +114,6 @@ class _Search:
             self._secants.append(_Secant(step, change, product))
         self._aim(point)
         self.converged = -self._slope / 2 <= self._tol * abs(point.value)
-
-    def _aim(self, point: Point) -> None:
-        self.best, self._direction = point, -_corrected(point.solve, self._secants, point.gradient)
-        self._slope = float(np.vdot(point.gradient, self._direction))
-        self._length, self._n_trials = 1.0, 0
-        self._short = _Probe(0.0, point.value, self._slope)
-        self._long: _Probe | None = None
 
 
 def _corrected(solve: Solve, secants: deque[_Secant], gradient: Float64s) -> Float64s:

@@ -9,7 +9,7 @@ import numpy as np
 from daskweak._data.records import stored
 from daskweak._engine import Block
 from daskweak._kernels.columns import moments_dense, moments_sparse
-from daskweak._kernels.matrices import dense
+from daskweak._kernels.matrices import dense, slabs, squared_norms
 from daskweak._types import Float64s, Matrix
 
 # A spread below this share of the mean is what rounding leaves of a constant.
@@ -28,6 +28,10 @@ class Scaling:
         Z = np.subtract(dense(X), self.origin, dtype=np.float64)
         Z *= self.factors
         return Z
+
+    def squared_lengths(self, X: Matrix) -> Float64s:
+        parts = slabs(*X.shape)
+        return np.concatenate([squared_norms(self(X[slab])) for slab in parts])
 
 
 @dataclass(frozen=True)

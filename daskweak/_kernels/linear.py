@@ -4,12 +4,12 @@ Rows count as z = ((x − origin) · factors, bias), and coefficients are (k, d 
 standardised in float64, a tile at a time, so float32 data far from the origin loses nothing. Rows
 of weight 0 are not read at all.
 
-Both kernels also fill `influence` with each row's share of the Hessian's trace.
+Both gradients also fill `influence` with each row's share of the Hessian's trace.
 """
 
 import numpy as np
 
-from daskweak._kernels.compile import summing_kernel
+from daskweak._kernels.compile import kernel, summing_kernel
 from daskweak._kernels.losses import differentiate
 from daskweak._types import Float64s, Floats, Ints
 
@@ -55,7 +55,7 @@ def gradient_dense(
     influence: Float64s,
 ) -> tuple[Float64s, Float64s]:
     k, d = len(coefficients), X.shape[1]
-    members, norms = np.empty(_TILE, np.uint64), np.empty(_TILE)
+    members, norms = np.empty(_TILE, np.int64), np.empty(_TILE)
     tile_y, tile_weights = np.zeros(_TILE, np.int32), np.empty(_TILE)
     scores, slopes, curvatures = np.empty((k, _TILE)), np.empty((k, _TILE)), np.empty((k, _TILE))
     Z, part, gradient = np.zeros((_TILE, d + 1)), np.empty((k, d + 1)), np.zeros((k, d + 1))
@@ -64,7 +64,7 @@ def gradient_dense(
     while row < len(y):
         count, row = _next_tile(y, weights, row, members, tile_y, tile_weights)
         for i in range(count):
-            member, norm = members[i], bias
+            member, norm = np.uint64(members[i]), bias
             for f in range(d):
                 z = (X[member, f] - origin[f]) * factors[f]
                 Z[i, f] = z
@@ -103,7 +103,7 @@ def gradient_sparse(
 ) -> tuple[Float64s, Float64s]:
     """`gradient_dense` for CSR rows. Centring would fill them, so it moves into the intercept."""
     k, d = len(coefficients), len(origin)
-    members, norms = np.empty(_TILE, np.uint64), np.empty(_TILE)
+    members, norms = np.empty(_TILE, np.int64), np.empty(_TILE)
     tile_y, tile_weights = np.zeros(_TILE, np.int32), np.empty(_TILE)
     scores, slopes, curvatures = np.zeros((k, _TILE)), np.empty((k, _TILE)), np.empty((k, _TILE))
     raw, at_zero, norm_at_zero = np.empty((d, k)), coefficients[:, d] * bias, bias
@@ -118,27 +118,27 @@ def gradient_sparse(
     while row < len(y):
         count, row = _next_tile(y, weights, row, members, tile_y, tile_weights)
         for i in range(count):
-            member, norm = np.int64(members[i]), norm_at_zero
+            member, norm = members[i], norm_at_zero
             for c in range(k):
                 line[c] = at_zero[c]
             for entry in range(row_starts[member], row_starts[member + 1]):
-                value, f = np.float64(data[entry]), np.uint64(columns[entry])
-                norm += value * (value - 2 * origin[f]) * factors[f] * factors[f]
+                value, column = np.float64(data[entry]), np.uint64(columns[entry])
+                norm += value * (value - 2 * origin[column]) * factors[column] ** 2
                 for c in range(k):
-                    line[c] += value * raw[f, c]
+                    line[c] += value * raw[column, c]
             for c in range(k):
                 scores[c, i] = line[c]
             norms[i] = max(norm, 0.0)
         differentiate(loss, scores, tile_y, tile_weights, slopes, curvatures, totals)
         for i in range(count):
-            member = np.int64(members[i])
+            member = members[i]
             for c in range(k):
                 line[c] = slopes[c, i]
                 slope_sums[c] += line[c]
             for entry in range(row_starts[member], row_starts[member + 1]):
-                value, f = np.float64(data[entry]), np.uint64(columns[entry])
+                value, column = np.float64(data[entry]), np.uint64(columns[entry])
                 for c in range(k):
-                    sums[f, c] += value * line[c]
+                    sums[column, c] += value * line[c]
         _note_influence(curvatures, norms, members[:count], influence)
 
     gradient = np.empty((k, d + 1))
@@ -147,3 +147,16 @@ def gradient_sparse(
             gradient[c, f] = (sums[f, c] - origin[f] * slope_sums[c]) * factors[f]
         gradient[c, d] = bias * slope_sums[c]
     return totals, gradient
+
+
+@kernel
+def scaled_rows(Z: Float64s, weights: Float64s) -> Float64s:
+    """The rows of positive weight, times its root: a factor of Σ w z zᵀ."""
+    scaled, count = np.empty_like(Z), 0
+    for i in range(len(Z)):
+        if weights[i] > 0:
+            root = np.sqrt(weights[i])
+            for f in range(Z.shape[1]):
+                scaled[count, f] = root * Z[i, f]
+            count += 1
+    return scaled[:count]

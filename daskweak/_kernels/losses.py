@@ -4,50 +4,42 @@ Each turns scores (k, n) into the first and second derivatives of the weighted l
 vectorise across rows. With k = 1 the labels are 0 and 1, and the score is that of class 1.
 """
 
-from math import factorial
-
 import numpy as np
 
-from daskweak._kernels.compile import inlined, kernel, summing_kernel
+from daskweak._kernels.compile import kernel, summing_kernel
+from daskweak._kernels.vectors import exp, lanes, load, store
 from daskweak._types import Float64s, Ints
 
 LOG, SQUARED_HINGE = range(2)
 """Losses go by number, as numba can't cache a kernel that takes a function."""
 
-# Series, highest power first, that reach float64's precision on the reduced ranges below.
-_EXP_SERIES = tuple(1 / factorial(power) for power in range(12, -1, -1))
+# Highest power first; it reaches float64's precision on the reduced range below.
 _ATANH_SERIES = tuple(1 / power for power in range(21, 0, -2))
 _LN2, _SQRT2 = float(np.log(2)), float(np.sqrt(2))
 _MANTISSA_BITS, _EXPONENT_BIAS = 52, 1023
-# e⁻¹⁰⁰ adds nothing to a sum, and stopping there keeps slow subnormal numbers out of products.
-_LEAST_EXPONENT = -100.0
 
 
-@inlined
-def _power_of_two(exponent: int) -> float:
-    return np.int64((exponent + _EXPONENT_BIAS) << _MANTISSA_BITS).view(np.float64)
-
-
-@summing_kernel
+@kernel
 def _exponentiate(values: Float64s) -> None:
-    """exp of values ≤ 0, in place. The C library's would stop the loop from vectorising."""
-    for i in range(len(values)):
-        x = max(values[i], _LEAST_EXPONENT)
-        halvings = np.floor(x / _LN2 + 0.5)
-        rest, series = x - halvings * _LN2, 0.0
-        for term in _EXP_SERIES:
-            series = series * rest + term
-        values[i] = series * _power_of_two(np.int32(halvings))
+    """exp of values ≤ 0, in place."""
+    whole = len(values) - len(values) % lanes(values)
+    for i in range(0, whole, lanes(values)):
+        store(values, i, exp(load(values, i)))
+    for i in range(whole, len(values)):
+        values[i] = np.exp(values[i])
 
 
 @kernel
 def _log_one_plus(values: Float64s) -> None:
-    """ln(1 + t) of values ≥ 0, in place, as e·ln 2 + 2·atanh z with the nearest power 2ᵉ."""
+    """ln(1 + t) of values ≥ 0, in place, as e·ln 2 + 2·atanh z with the nearest power 2ᵉ.
+
+    The C library's logarithm would stop the loop from vectorising.
+    """
     for i in range(len(values)):
         t = values[i]
         bits = np.float64((1 + t) * _SQRT2).view(np.int64)
         exponent = (bits >> _MANTISSA_BITS) - _EXPONENT_BIAS
-        power = _power_of_two(exponent)
+        power = np.int64((exponent + _EXPONENT_BIAS) << _MANTISSA_BITS).view(np.float64)
         z, series = (t - (power - 1)) / (t + (power + 1)), 0.0
         for term in _ATANH_SERIES:
             series = series * (z * z) + term

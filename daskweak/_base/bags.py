@@ -1,0 +1,94 @@
+"""The base classes of estimators whose samples are bags."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import DTypeLike
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from daskweak._algorithms.bag_rows import BagRows
+from daskweak._base import inputs
+from daskweak._base.estimator import Classifier, Estimator
+from daskweak._data.bags import Bags
+from daskweak._engine import map_rows, open_rows
+from daskweak._engine.checks import checked_weights
+from daskweak._types import Float64s, Matrix, Values
+
+
+def _as_bags(bags: Any) -> Bags:
+    if isinstance(bags, Bags):
+        return bags
+    if getattr(bags, "ndim", None) == 2:
+        raise ValueError(
+            f"Expected bags, but got one table of shape {bags.shape}. Group its rows with "
+            "Bags.from_instances or Bags.from_frame, or pass a list with an array for each bag."
+        )
+    return Bags.from_arrays(bags)
+
+
+class BagEstimator(Estimator):
+    """Takes `Bags`, or a list with a 2-D array for each bag, where other estimators take X."""
+
+    takes_bags: ClassVar[bool] = True
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array = False
+        return tags
+
+    def _training_bags(self, bags: Any) -> Bags:
+        bags = _as_bags(bags)
+        self._training_matrix(bags.instances)
+        return bags
+
+    def _new_bags(self, bags: Any) -> Bags:
+        check_is_fitted(self)
+        bags = _as_bags(bags)
+        self._new_matrix(bags.instances)
+        return bags
+
+    @staticmethod
+    def _bag_rows(bags: Bags, effort: float = 1) -> BagRows:
+        return BagRows(open_rows(bags.instances, effort=effort), bags.offsets)
+
+    @staticmethod
+    def _bag_column(values: Any, name: str, n_bags: int) -> Values:
+        if np.shape(values)[:1] != (n_bags,):
+            raise ValueError(
+                f"{name} has shape {np.shape(values)}, but there are {n_bags} bags. "
+                "Give one value for each bag."
+            )
+        return np.asarray(inputs.as_column(values, name, n_bags))
+
+    def _bag_weights(self, sample_weight: Any, n_bags: int) -> Float64s:
+        if sample_weight is None:
+            return np.ones(n_bags)
+        return checked_weights(self._bag_column(sample_weight, "sample_weight", n_bags))
+
+    def _map_instances(
+        self,
+        function: Callable[[Matrix], Values],
+        bags: Any,
+        dtype: DTypeLike,
+        width: int | None = None,
+    ) -> Any:
+        """`function` of each block of instances: lazy for `Bags`, NumPy for a list."""
+        result = map_rows(function, self._new_bags(bags).instances, dtype, width)
+        return result if isinstance(bags, Bags) else result.compute()
+
+
+class BaseBagClassifier(BagEstimator, Classifier):
+    def _bag_labels(self, bags: Bags, y: Any) -> Values:
+        if y is None and bags.labels is None:
+            raise ValueError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None and the "
+                "bags have no labels. Give one label for each bag."
+            )
+        return self._bag_column(bags.labels if y is None else y, "y", len(bags))
+
+    def score(self, bags: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """The share of bags that `predict` gets right. y defaults to their own labels."""
+        bags = self._new_bags(bags)
+        return super().score(bags, self._bag_labels(bags, y), sample_weight)
