@@ -28,6 +28,15 @@ def _median_squared_distance(points: Float64s, weights: Float64s) -> float:
     return float(np.quantile(squares, 0.5, weights=pairs, method="inverted_cdf"))
 
 
+def hold_instances(bags: BagRows, n_derived: int) -> BagRows:
+    """Hold them if they fit, unless that takes the room of so many features derived from each."""
+    rows = bags.rows
+    derived = rows.n_rows * n_derived * rows.dtype.itemsize
+    if rows.fits(derived) and not rows.fits(derived + rows.nbytes):
+        return bags
+    return BagRows(rows.hold_if_fits(), bags.offsets)
+
+
 @stored("rbf-features")
 @dataclass(frozen=True)
 class RbfFeatures:
@@ -56,11 +65,9 @@ class RbfFeatures:
         return RbfFeatures(scaling, NystromMap.on(landmarks, float(gamma)))
 
     def of(self, bags: BagRows) -> BagRows:
-        """The bags' features: held if they fit, else computed from instances that may be."""
-        rows, rank = bags.rows, self.nystrom.rank
-        if not rows.fits(rows.n_rows * rank * rows.dtype.itemsize):
-            rows = rows.hold_if_fits()
-        return BagRows(rows.transform(self, n_features=rank).hold_if_fits(), bags.offsets)
+        """The bags' features, held if they fit."""
+        rows = bags.rows.transform(self, n_features=self.nystrom.rank)
+        return BagRows(rows.hold_if_fits(), bags.offsets)
 
     def __call__(self, X: Matrix) -> Floats:
         return self._times(X, self.nystrom.whitening, X.dtype)

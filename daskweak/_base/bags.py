@@ -50,7 +50,9 @@ class BagEstimator(Estimator):
         return bags
 
     @staticmethod
-    def _bag_rows(bags: Bags, effort: float = 1) -> BagRows:
+    def _bag_rows(bags: Bags, n_derived: int = 0) -> BagRows:
+        """In blocks short enough to derive so many features from each instance."""
+        effort = max(n_derived / bags.instances.shape[1], 1)
         return BagRows(open_rows(bags.instances, effort=effort), bags.offsets)
 
     @staticmethod

@@ -7,9 +7,8 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from daskweak._algorithms import misvm
-from daskweak._algorithms.bag_rows import BagRows
 from daskweak._algorithms.concepts import Concepts, find_negative
-from daskweak._algorithms.instance_features import RbfFeatures
+from daskweak._algorithms.instance_features import RbfFeatures, hold_instances
 from daskweak._algorithms.linear import totals_by_class
 from daskweak._algorithms.seeding import new_seed
 from daskweak._base import fitting
@@ -185,19 +184,16 @@ class MISVM(BaseBagClassifier):
     def _bag_scores(self, bags: Any) -> Float64s:
         bags = self._new_bags(bags)
         with session("MISVM.predict"):
-            return self._concepts.bag_scores(self._bag_rows(bags, self._effort(bags)))
+            return self._concepts.bag_scores(self._bag_rows(bags, self._n_derived(bags)))
 
-    def _effort(self, bags: Bags) -> float:
-        """Blocks are sized for their features."""
-        n_instances, n_features = bags.instances.shape
-        widest = min(self.n_landmarks, n_instances) if self.kernel == "rbf" else n_features
-        return max(widest / n_features, 1)
+    def _n_derived(self, bags: Bags) -> int:
+        """How many RBF features an instance gets, at most."""
+        return min(self.n_landmarks, bags.instances.shape[0]) if self.kernel == "rbf" else 0
 
     def _learner(self, bags: Bags, weights: Float64s) -> tuple[RbfFeatures | None, misvm.Learner]:
-        instances = self._bag_rows(bags, self._effort(bags))
-        if self.kernel == "linear":
-            features, instances = None, BagRows(instances.rows.hold_if_fits(), bags.offsets)
-        else:
+        n_derived, features = self._n_derived(bags), None
+        instances = hold_instances(self._bag_rows(bags, n_derived), n_derived)
+        if self.kernel == "rbf":
             gamma = None if isinstance(self.gamma, str) else self.gamma
             seed = new_seed(self._generator())
             features = RbfFeatures.fit(
@@ -222,12 +218,12 @@ class MISVM(BaseBagClassifier):
         return weights * sides[positive.astype(int)]
 
     def _require_every_class(self, totals: Float64s) -> None:
-        require_two_classes(self.classes_, totals)
         if not totals.all():
             absent = self.classes_.item(totals.argmin())
             raise ValueError(
                 f"sample_weight is 0 for every bag of class {absent!r}. Leave those bags out."
             )
+        require_two_classes(self.classes_, totals)
 
     def _known_negative(self) -> int | None:
         """The negative class's position, if the user or a convention says which it is."""
