@@ -12,7 +12,7 @@ from numpy.random import Generator
 from daskweak._algorithms.lloyd import refine
 from daskweak._algorithms.seeding import plus_plus
 from daskweak._engine import Iterations, Rows, Sample
-from daskweak._kernels.matrices import dense
+from daskweak._kernels.matrices import dense, sums_by
 from daskweak._kernels.prototypes import Prototypes
 from daskweak._types import Float64s, Ints
 
@@ -42,12 +42,12 @@ def _settle(data: Sample, rows: Rows, centers: Float64s, spherical: bool) -> _So
     labels, _, far = prototypes.nearest(data.X)
     errors = data.weights * prototypes.errors(data.X, labels)
     fallback = data.weights * (far.astype(np.float64) / prototypes.scale) ** 2
-    return _Solution(centers, labels, errors, np.bincount(labels, fallback - errors, len(centers)))
+    return _Solution(centers, labels, errors, sums_by(labels, fallback - errors, len(centers)))
 
 
 def _breathe_in(data: Sample, solution: _Solution, depth: int, rng: Generator) -> Float64s:
     """One more centre in each of the worst clusters, on a row drawn by its error."""
-    worst = np.argsort(-np.bincount(solution.labels, solution.errors), kind="stable")[:depth]
+    worst = np.argsort(-sums_by(solution.labels, solution.errors), kind="stable")[:depth]
     race = solution.errors / rng.standard_exponential(len(data))
     winners = np.zeros(len(solution.centers))
     np.maximum.at(winners, solution.labels, race)

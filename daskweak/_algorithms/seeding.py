@@ -15,6 +15,7 @@ from daskweak._types import Float64s, Ints
 ROWS_PER_CLUSTER = 128
 _LEAST_ROWS = 4096
 _PILOT_ROWS_PER_CLUSTER = 16
+_SPREADING_ROWS_PER_CENTER = 4
 _MOST_SAMPLE_BYTES = 128 * 2**20
 
 
@@ -24,7 +25,7 @@ def new_seed(rng: Generator) -> int:
 
 def sample_size(rows: Rows, wanted: int, needed: int = 1) -> int:
     """`wanted` rows, or as many as the client should hold, but never fewer than `needed`."""
-    return max(min(wanted, _MOST_SAMPLE_BYTES * rows.n_rows // rows.nbytes), needed)
+    return max(min(wanted, _MOST_SAMPLE_BYTES * rows.n_rows // max(rows.nbytes, 1)), needed)
 
 
 def search_size(k: int) -> int:
@@ -38,7 +39,7 @@ def _sensitivity(rough: Prototypes, mean_error: float, block: Block) -> Float64s
 def weighted_sample(rows: Rows, k: int, size: int, rng: Generator) -> Sample:
     """About `size` rows that stand for all, small distant clusters included. Two passes.
 
-    Half of a row's chance is uniform, and half grows with its squared distance from k rough centres.
+    Half of a row's chance is uniform, half grows with its squared distance from k rough centres.
     """
     if rows.n_rows <= size:
         return sample(rows, size, new_seed(rng))
@@ -91,4 +92,5 @@ def plus_plus(data: Sample, k: int, rng: Generator) -> Float64s:
 
 def spread_centers(data: Sample, k: int, rng: Generator, n_steps: int = 3) -> Float64s:
     """k points that cover the sample evenly, for landmarks and cells. No optimum is sought."""
-    return refine(data.rows(effort=k / 16), plus_plus(data, k, rng), n_steps, tol=0)
+    few = data[np.sort(rng.permutation(len(data))[: _SPREADING_ROWS_PER_CENTER * k])]
+    return refine(data.rows(effort=k / 16), plus_plus(few, k, rng), n_steps, tol=0)

@@ -31,7 +31,7 @@ def fitting(method: Method) -> Method:
         narrow = {
             name: before[name] for name in self._allowed if isinstance(before[name], np.number)
         }
-        vars(self).update({name: value.item() for name, value in narrow.items()})
+        self.__dict__.update({name: value.item() for name, value in narrow.items()})
         try:
             with session(type(self).__name__):
                 return method(self, *args, **kwargs)
@@ -39,7 +39,7 @@ def fitting(method: Method) -> Method:
             self.__dict__ = before
             raise
         finally:
-            vars(self).update(narrow)
+            self.__dict__.update(narrow)
 
     return cast(Method, fit)
 

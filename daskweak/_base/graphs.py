@@ -7,7 +7,7 @@ from sklearn.utils import Tags
 from daskweak._algorithms.graphs.building import GraphSpec, build
 from daskweak._algorithms.graphs.graph import Graph
 from daskweak._base.estimator import Estimator
-from daskweak._base.parameters import AUTO, POSITIVE, RANDOM_STATE, integer, one_of
+from daskweak._base.parameters import AUTO, POSITIVE, RANDOM_STATE, chosen, integer, one_of
 
 GRAPH_PARAMETERS = {
     "n_neighbors": AUTO | integer(1),
@@ -19,10 +19,7 @@ GRAPH_PARAMETERS = {
 
 
 def graph_spec(kind: str, n_neighbors: Any, n_landmarks: Any, gamma: Any, metric: str) -> GraphSpec:
-    chosen = (
-        None if isinstance(value, str) else value for value in (n_neighbors, n_landmarks, gamma)
-    )
-    return GraphSpec(kind, metric, *chosen)
+    return GraphSpec(kind, metric, chosen(n_neighbors), chosen(n_landmarks), chosen(gamma))
 
 
 class GraphEstimator(Estimator):
@@ -52,7 +49,7 @@ class GraphEstimator(Estimator):
                 f"{self._graph_kind!r} one. Choose 'precomputed'."
             )
         self.n_features_in_ = X.source.n_features
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         return X
 
     def _spec(self) -> GraphSpec:

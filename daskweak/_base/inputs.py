@@ -38,11 +38,11 @@ def _from_partitions(frame: Any, convert: Callable[[Any], Values], empty: Values
     )
 
 
-def _require_numeric_columns(frame: Any) -> None:
+def _require_numeric_columns(frame: Any, also: tuple[Any, ...] = ()) -> None:
     for name, dtype in frame.dtypes.items():
-        if not pd.api.types.is_numeric_dtype(dtype):
+        if not (pd.api.types.is_numeric_dtype(dtype) or dtype in also):
             raise ValueError(
-                f"Column {name!r} of X holds {dtype}, not numbers. Drop it, or encode it as numbers."
+                f"Column {name!r} of X holds {dtype}, not numbers. Drop it, or encode it."
             )
 
 
@@ -81,9 +81,9 @@ def as_matrix(X: Any, owner: str, *, accept_sparse: bool) -> Any:
     lazy = _as_lazy(X)
     if lazy is None:
         if isinstance(X, pd.DataFrame):
-            _require_numeric_columns(X.select_dtypes(exclude=object))
+            _require_numeric_columns(X, also=(np.dtype(object),))
         if np.ma.isMaskedArray(X):
-            X = X.astype(np.result_type(X.dtype, np.float32)).filled(np.nan)
+            X = np.ma.filled(X.astype(np.result_type(X.dtype, np.float32)), np.nan)
         X = check_array(
             X, accept_sparse="csr", ensure_all_finite=False, estimator=owner, input_name="X"
         )

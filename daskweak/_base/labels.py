@@ -1,5 +1,6 @@
 """Class labels of any kind as codes 0, 1, ..., with -1 for a row that has none."""
 
+import operator
 from collections.abc import Iterable
 from typing import Any
 
@@ -48,7 +49,7 @@ def _in_order(values: set[Any], dtype: np.dtype[Any]) -> Values:
 
 
 def _values_in(y: Any) -> set[Any]:
-    values = open_column(y).reduce(_distinct, merge=set.union)
+    values: set[Any] = open_column(y).reduce(_distinct, merge=operator.or_)
     _refuse_measurements(values)
     return values
 

@@ -69,6 +69,11 @@ def check_parameters(owner: str, values: Mapping[str, Any], allowed: Mapping[str
             )
 
 
+def chosen(value: Any) -> Any:
+    """A number that the user gave, or None for "auto"."""
+    return None if isinstance(value, str) else value
+
+
 def generator(random_state: Any) -> np.random.Generator:
     return np.random.default_rng(check_random_state(random_state).randint(2**31 - 1))
 

@@ -39,7 +39,7 @@ def unique_name(function: Callable[..., Any] | str) -> str:
 
 
 def sized(cls: type[T]) -> type[T]:
-    """Let dask weigh a dataclass by its fields; it would count any unknown object as a few bytes."""
+    """Let dask weigh a dataclass by its fields; it counts any unknown object as a few bytes."""
     names = [field.name for field in fields(cast(Any, cls))]
     sizeof.register(cls, lambda record: sum(sizeof(getattr(record, name)) for name in names))
     return cls
@@ -179,7 +179,7 @@ class Blocks(Generic[T]):
         name, tail = unique_name("result"), () if width is None else (width,)
         graph = dict(self.graph)
         for i, node in enumerate(self.nodes):
-            key = (name, i, *[0] * len(tail))
+            key: Key = (name, i) if width is None else (name, i, 0)
             graph[key] = _keyed(key, node)
         chunks = (tuple(stop - start for start, stop in self.spans), *((size,) for size in tail))
         return da.Array(graph, name, chunks, meta=np.empty((0, *tail), dtype))

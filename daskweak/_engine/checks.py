@@ -26,7 +26,7 @@ def checked_matrix(X: Any, dtype: DTypeLike, first_row: int | None) -> Matrix:
             X.sum_duplicates()
         values = frozen(X.data)
     else:
-        filled = X.astype(dtype).filled(np.nan) if np.ma.isMaskedArray(X) else X
+        filled = np.ma.filled(X.astype(dtype), np.nan) if np.ma.isMaskedArray(X) else X
         X = frozen(filled, dtype)
         values = X.reshape(-1)
     if all_finite(values):

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator
 
+import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from daskweak._engine.session import current, logger
@@ -35,7 +36,7 @@ class Iterations:
     def done(self) -> bool:
         return self.converged or len(self) >= self.max_iter
 
-    def record(self, value: float, converged: bool = False) -> None:
+    def record(self, value: float, converged: bool | np.bool_ = False) -> None:
         """End an iteration, with the figure that shows how it went."""
         self.history.append(float(value))
         self.converged = bool(converged)

@@ -6,7 +6,7 @@ That is what makes a fit identical on any scheduler and any number of workers.
 from bisect import bisect_right
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
-from math import log2, sqrt
+from math import ceil, log2, sqrt
 from typing import Any
 
 import dask
@@ -29,11 +29,11 @@ def even_bounds(n_rows: int, n_blocks: int) -> list[int]:
     return [n_rows * i // n_blocks for i in range(n_blocks + 1)]
 
 
-def count_blocks(nbytes: float, unit: float = _UNIT_BYTES, most: float = _MAX_BYTES) -> int:
+def count_blocks(nbytes: float) -> int:
     if (chosen := size_setting("block-size")) is not None:
         return max(round(nbytes / chosen), 1)
     # Powers of two divide evenly among the usual numbers of cores.
-    return max(2 ** round(log2(sqrt(max(nbytes / unit, 1)))), int(-(-nbytes // most)))
+    return max(2 ** round(log2(sqrt(max(nbytes / _UNIT_BYTES, 1)))), ceil(nbytes / _MAX_BYTES))
 
 
 def block_bounds(chunks: Sequence[int], n_blocks: int) -> list[int]:

@@ -8,6 +8,7 @@ from daskweak._engine.config import setting
 
 # A fit that is over by then never shows a bar.
 _DELAY_SECONDS = 0.5
+_REDRAW_SECONDS = 0.1
 
 
 def _wanted() -> bool:
@@ -29,6 +30,7 @@ class Progress:
                 total=1,
                 bar_format=layout,
                 delay=_DELAY_SECONDS,
+                mininterval=_REDRAW_SECONDS,
                 miniters=0,
                 leave=False,
             )

@@ -13,6 +13,9 @@ from daskweak._engine.rows import Block, Rows, open_rows
 from daskweak._kernels.scans import row_uniforms
 from daskweak._types import Float64s, Ints, Matrix, Values
 
+# Costly passes come with large summaries, which more blocks would multiply.
+_MOST_EFFORT = 4
+
 
 @dataclass(frozen=True)
 class Sample:
@@ -47,6 +50,7 @@ class Sample:
 
     def rows(self, effort: float = 1) -> Rows:
         """The sample as held blocks on this machine, for the algorithms that run on all rows."""
+        effort = min(effort, _MOST_EFFORT)
         return open_rows(self.X, self.y, self.weights, local=True, effort=effort).hold()
 
 

@@ -117,6 +117,7 @@ class Cluster:
                 break
             with suppress(TimeoutError):
                 wait(futures, timeout=_REDRAW_SECONDS)
+        progress.tasks(done, len(futures))
         return list(self._client.gather(futures))
 
     def hold(self, graph: Graph, keys: Sequence[Key]) -> list[Any]:

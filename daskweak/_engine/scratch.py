@@ -23,7 +23,7 @@ class Scratch:
     budget: int
 
     def take(self, key: Hashable) -> Any:
-        """The block's state, or None. It leaves the cache, so a failed task leaves no half-update."""
+        """The state, or None. It leaves the cache, so a failed task leaves no half-update."""
         return cache.pop(self.owner, key)
 
     def put(self, key: Hashable, state: Any, nbytes: int) -> None:

@@ -28,5 +28,9 @@ def summing_kernel(function: F) -> F:
 
 
 def inlined(function: F) -> F:
-    """A part of other kernels. Only inlining lets it pass vectors in registers."""
-    return cast(F, numba.njit(function, error_model="numpy", forceinline=True))
+    """A part of other kernels, which allocates nothing.
+
+    Only inlining lets it pass vectors in registers. Without numba's runtime it doesn't count
+    references to its arrays, which costs an atomic operation each, contended between threads.
+    """
+    return cast(F, numba.njit(function, error_model="numpy", forceinline=True, _nrt=False))

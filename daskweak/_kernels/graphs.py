@@ -3,7 +3,10 @@
 import numpy as np
 
 from daskweak._kernels.compile import kernel
+from daskweak._kernels.vectors import broadcast, lanes, load, multiply_add, splat_like, store
 from daskweak._types import Float64s, Ints
+
+_ROWS_A_RUN = 64
 
 
 @kernel
@@ -11,28 +14,30 @@ def laplacian_product(
     row_starts: Ints, columns: Ints, weights: Float64s, diagonal: Float64s, vectors: Float64s
 ) -> Float64s:
     """(diag(diagonal) − W) · vectors, and 0 where the diagonal is. Row i is vectors[i]."""
-    n, width = len(diagonal), vectors.shape[1]
-    product = np.zeros((n, width))
+    n, width, step = len(diagonal), vectors.shape[1], lanes(vectors)
+    product = np.empty((n, width))
     for i in range(n):
-        if diagonal[i] == 0:
+        first = np.uint64(row_starts[i])
+        stop = np.uint64(row_starts[i + 1]) if diagonal[i] != 0 else first
+        if width < step:
+            for c in range(width):
+                total = 0.0
+                for entry in range(first, stop):
+                    total += weights[entry] * vectors[np.uint32(columns[entry]), c]
+                product[i, c] = diagonal[i] * vectors[i, c] - total
             continue
-        for c in range(width):
-            product[i, c] = diagonal[i] * vectors[i, c]
-        entry, stop = np.uint64(row_starts[i]), np.uint64(row_starts[i + 1])
-        # Four edges at a time: their loads overlap, and the row is stored a quarter as often.
-        while entry + np.uint64(4) <= stop:
-            w, j = weights[entry : entry + np.uint64(4)], columns[entry : entry + np.uint64(4)]
-            w0, w1, w2, w3 = w[0], w[1], w[2], w[3]
-            j0, j1, j2, j3 = np.uint32(j[0]), np.uint32(j[1]), np.uint32(j[2]), np.uint32(j[3])
-            for c in range(width):
-                product[i, c] -= (w0 * vectors[j0, c] + w1 * vectors[j1, c]) + (
-                    w2 * vectors[j2, c] + w3 * vectors[j3, c]
-                )
-            entry += np.uint64(4)
-        for last in range(entry, stop):
-            weight, column = weights[last], np.uint32(columns[last])
-            for c in range(width):
-                product[i, c] -= weight * vectors[column, c]
+        # Two vectors of columns at a time stay in registers. The last ones overlap, rather than
+        # run past the row.
+        for c in range(0, width, 2 * step):
+            low, high = min(c, width - step), min(c + step, width - step)
+            lows = highs = splat_like(vectors, 0.0)
+            for entry in range(first, stop):
+                weight, row = splat_like(vectors, weights[entry]), columns[entry] * width
+                lows = multiply_add(weight, load(vectors, row + low), lows)
+                highs = multiply_add(weight, load(vectors, row + high), highs)
+            own, row = broadcast(diagonal, i), i * width
+            store(product, row + low, own * load(vectors, row + low) - lows)
+            store(product, row + high, own * load(vectors, row + high) - highs)
     return product
 
 
@@ -51,7 +56,7 @@ def restrict(aggregates: Ints, n_aggregates: int, vectors: Float64s) -> Float64s
 def precondition(
     diagonal: Float64s, aggregates: Ints, correction: Float64s, residuals: Float64s
 ) -> Float64s:
-    """residuals / diagonal, plus the correction of each row's aggregate; 0 where the diagonal is."""
+    """residuals / diagonal, plus each row's aggregate's correction; 0 where the diagonal is."""
     result = np.zeros(residuals.shape)
     for i in range(len(diagonal)):
         if diagonal[i] != 0:
@@ -64,8 +69,14 @@ def precondition(
 @kernel
 def combine(first: Float64s, factors: Float64s, second: Float64s) -> Float64s:
     """first + factors * second, with a factor for each column."""
+    # Rows are too short to vectorise, so the factors are repeated to span many of them.
+    repeated = np.empty(_ROWS_A_RUN * len(factors))
+    for i in range(len(repeated)):
+        repeated[i] = factors[i % len(factors)]
     result = np.empty(first.shape)
-    for i in range(len(first)):
-        for c in range(len(factors)):
-            result[i, c] = first[i, c] + factors[c] * second[i, c]
+    a, b, out = first.ravel(), second.ravel(), result.ravel()
+    for start in range(0, len(out), len(repeated)):
+        for i in range(min(len(repeated), len(out) - start)):
+            at = np.uint64(start + i)
+            out[at] = a[at] + repeated[i] * b[at]
     return result

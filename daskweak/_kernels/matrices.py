@@ -1,12 +1,15 @@
 """Small operations that treat dense and sparse rows alike."""
 
 from collections.abc import Callable, Iterator
+from typing import TypeVar, cast
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from daskweak._kernels.scans import row_dots, row_uniforms
 from daskweak._types import Float64s, Floats, Ints, Matrix, Values
+
+AnyMatrix = TypeVar("AnyMatrix", bound=Matrix)
 
 # Float64 scratch of this many values stays in the processor's cache.
 _SLAB_VALUES = 2**17
@@ -22,15 +25,19 @@ def squared_norms(X: Matrix) -> Float64s:
     return X.astype(np.float64).power(2).sum(axis=1)
 
 
-def unit_rows(X: Matrix) -> Matrix:
+def unit_rows(X: AnyMatrix) -> AnyMatrix:
     """Each row scaled to length 1. A row of zeros stays one."""
     norms = np.sqrt(squared_norms(X))
     factors = np.divide(1, norms, out=np.zeros_like(norms), where=norms > 0)
     if isinstance(X, np.ndarray):
-        return np.multiply(X, factors[:, None], out=np.empty_like(X), casting="same_kind")
+        return cast(AnyMatrix, np.multiply(X, factors[:, None], out=np.empty_like(X)))
     scaled = X.copy()
     scaled.data *= np.repeat(factors, np.diff(X.indptr))
     return scaled
+
+
+def sums_by(keys: Ints, values: Floats, n_keys: int = 0) -> Float64s:
+    return np.bincount(keys, values, n_keys).astype(np.float64, copy=False)
 
 
 def first_copies(X: Matrix) -> Ints:
@@ -57,7 +64,7 @@ def by_slabs(
 
 
 def frozen(array: Values, dtype: DTypeLike | None = None) -> Values:
-    """A contiguous view that kernels can't change, so that numba compiles them for one kind only."""
+    """A contiguous view that kernels can't change, so numba compiles them for one kind only."""
     view = np.ascontiguousarray(array, dtype).view()
     view.flags.writeable = False
     return view

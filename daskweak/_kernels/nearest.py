@@ -12,8 +12,10 @@ from daskweak._kernels.tile import (
     score,
     squared_distance,
 )
-from daskweak._kernels.vectors import LANES, Vector, splat, store, where_less
+from daskweak._kernels.vectors import LANES, Vector, load, splat, store, where_less
 from daskweak._types import Float32s, Float64s, Floats, Ints
+
+_SLAB = 512
 
 
 @inlined
@@ -55,29 +57,30 @@ def nearest_dense(
     multiplied by `scale`.
     """
     d = X.shape[1]
-    tile, starts, ranked = new_tile(d), np.empty(LANES, np.int64), new_tile(2)
-    error = rounding_error(d)
-    for first in range(0, len(rows), LANES):
-        fill(tile, starts, X, rows, first, origin, scale)
-        best, second, label = splat(np.inf), splat(np.inf), splat(0.0)
-        for group in range(len(table)):
-            s0, s1, s2, s3 = score(tile, table, group, d)
-            best, second, label = _rank(s0, group * GROUP, best, second, label)
-            best, second, label = _rank(s1, group * GROUP + 1, best, second, label)
-            best, second, label = _rank(s2, group * GROUP + 2, best, second, label)
-            best, second, label = _rank(s3, group * GROUP + 3, best, second, label)
-        store(ranked, 0, best)
-        store(ranked, LANES, second)
-        store(ranked, 2 * LANES, label)
-        # Unsigned indices spare numba's test for negative ones, which lets this loop vectorise.
-        for lane in range(np.uint64(min(LANES, len(rows) - first))):
-            at = np.uint64(first) + lane
-            norm = tile[np.uint64(d * LANES) + lane]
-            slack = error * norm + UNDERFLOW
-            upper = (ranked[lane] + norm) * (np.float32(1) + error) + slack
-            lower = (ranked[np.uint64(LANES) + lane] + norm) * (np.float32(1) - error) - slack
-            near[at], far[at] = np.sqrt(upper), np.sqrt(lower)
-            labels[at] = np.int32(ranked[np.uint64(2 * LANES) + lane])
+    tile, starts, error = new_tile(d), np.empty(LANES, np.int64), rounding_error(d)
+    ranked = np.empty((3, _SLAB), np.float32)
+    for low in range(0, len(rows), _SLAB):
+        count = min(_SLAB, len(rows) - low)
+        for first in range(0, count, LANES):
+            fill(tile, starts, X, rows, low + first, origin, scale)
+            best, second, label = splat(np.inf), splat(np.inf), splat(0.0)
+            for group in range(len(table)):
+                s0, s1, s2, s3 = score(tile, table, group, d)
+                best, second, label = _rank(s0, group * GROUP, best, second, label)
+                best, second, label = _rank(s1, group * GROUP + 1, best, second, label)
+                best, second, label = _rank(s2, group * GROUP + 2, best, second, label)
+                best, second, label = _rank(s3, group * GROUP + 3, best, second, label)
+            norm = load(tile, d * LANES)
+            slack = norm * splat(error) + splat(UNDERFLOW)
+            store(ranked, first, (best + norm) * splat(1 + error) + slack)
+            store(ranked, _SLAB + first, (second + norm) * splat(1 - error) - slack)
+            store(ranked, 2 * _SLAB + first, label)
+        # An unsigned index spares numba's test for negative ones, which lets this loop vectorise.
+        for i in range(count):
+            at = np.uint64(low + i)
+            near[at] = np.sqrt(abs(ranked[0, i]))
+            far[at] = np.sqrt(abs(max(ranked[1, i], np.float32(0))))
+            labels[at] = np.int32(ranked[2, i])
 
     for i in range(len(rows)):
         if not near[i] < far[i]:

@@ -78,7 +78,7 @@ def _sort_minima(minima: Float32s, n_groups: int, ladder: Float32s, depth: int) 
 @inlined
 def _limit(distance: float, norm: float, error: float) -> float:
     """The highest score that a candidate within this scaled squared distance can show."""
-    return distance - norm + error * (distance + norm) + UNDERFLOW
+    return distance - norm + error * (distance + norm) + float(UNDERFLOW)
 
 
 @kernel
@@ -101,7 +101,7 @@ def search_cells(
     d, k = queries.shape[1], distances.shape[1]
     tile, starts, origin = new_tile(d), np.empty(LANES, np.int64), np.empty(d, queries.dtype)
     scores, minima = new_tile(_SLAB), new_tile(_SLAB // GROUP)
-    ladder, limits, error = new_tile(k), new_tile(0), rounding_error(d)
+    ladder, limits, error = new_tile(k), new_tile(0), float(rounding_error(d))
     for cell in range(len(cell_starts) - 1):
         rows = visitors[visitor_starts[cell] : visitor_starts[cell + 1]]
         for low in range(cell_starts[cell], cell_starts[cell + 1] if len(rows) else 0, _SLAB):
@@ -148,8 +148,8 @@ def visitors_by_cell(probes: Ints, wanted: Ints) -> tuple[Ints, Ints]:
     starts = np.zeros(len(wanted) + 2, np.int64)
     for cell in probes.ravel():
         starts[cell + 2] += wanted[cell] > 0
-    for cell in range(len(wanted)):
-        starts[cell + 2] += starts[cell + 1]
+    for at in range(2, len(starts)):
+        starts[at] += starts[at - 1]
     visitors = np.empty(starts[-1], np.int32)
     for row in range(len(probes)):
         for cell in probes[row]:

@@ -14,6 +14,7 @@ from daskweak._kernels.vectors import (
     SQUARE,
     Vector,
     broadcast,
+    lanes,
     load,
     multiply_add,
     prefetch,
@@ -27,8 +28,8 @@ GROUP = 4
 """Prototypes a tile: with AVX2, eight accumulators, which hides the latency of two FMA units."""
 
 _CACHE_LINE = 64
-# Beyond this many bytes of a row the processor's own prefetcher has caught up.
-_PREFETCH_BYTES = 256
+# After this many cache lines of a row the processor's own prefetcher has caught up.
+_PREFETCH_LINES = 4
 
 
 @kernel
@@ -65,7 +66,7 @@ def pack(prototypes: Floats, origin: Floats) -> tuple[Float32s, float]:
     return table, scale
 
 
-@inlined
+@kernel
 def new_tile(d: int) -> Float32s:
     """Room for 16 transposed rows, then their squared norms; aligned, so no load spans lines."""
     room = np.empty((d + 2) * LANES, np.float32)
@@ -80,13 +81,12 @@ def fill(
     """Put X[rows[first : first + 16]] across the lanes, repeating the last row where they end."""
     d, last = X.shape[1], len(rows) - 1
     for lane in range(LANES):
-        starts[lane] = np.int64(rows[min(first + lane, last)]) * d
-    line = _CACHE_LINE // X.itemsize
-    if d >= line // 2:
-        for lane in range(LANES):
-            ahead = np.int64(rows[min(first + LANES + lane, last)]) * d
-            for f in range(0, min(d, _PREFETCH_BYTES // X.itemsize), line):
-                prefetch(X, ahead + f)
+        starts[lane] = np.int64(rows[np.uint64(min(first + lane, last))]) * d
+    # Scattered rows defeat the processor's own prefetcher, so ask for the next tile's.
+    if first + 2 * LANES <= len(rows) and rows[first + 2 * LANES - 1] - rows[first] >= 3 * LANES:
+        for line in range(min(d // lanes(X) + 1, _PREFETCH_LINES)):
+            for lane in range(LANES):
+                prefetch(X, np.int64(rows[np.uint64(first + LANES + lane)]) * d + line * lanes(X))
     if d >= SQUARE:
         for f in range(0, d, SQUARE):
             # The last square overlaps the one before it rather than run past the row.
@@ -94,7 +94,7 @@ def fill(
                 transpose_square(X, starts, lane, min(f, d - SQUARE), origin, scale, tile)
     else:
         for lane in range(LANES):
-            row = np.uint64(rows[min(first + lane, last)])
+            row = np.uint64(rows[np.uint64(min(first + lane, last))])
             for f in range(d):
                 tile[np.uint64(f * LANES + lane)] = (X[row, f] - origin[f]) * scale
     norms = splat(0.0)

@@ -40,8 +40,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
     ----------
     n_clusters : int
     init : "auto", "k-means++", "random" or array (n_clusters, n_features)
-        "auto" is the search above. The others are plain starts for Lloyd's algorithm; an array
-        with `tol=0` gives exactly its fixed point.
+        "auto" is the search above, and its iterations have momentum. The others start the textbook
+        algorithm; an array with `tol=0` gives exactly its fixed point.
     n_init : int or "auto"
         Independent starts, which share their passes; the least `inertia_` wins. "auto" is 10 for
         `init="random"`, else 1.
@@ -49,6 +49,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         The most iterations on all rows.
     tol : float
         Stop when the centres' total squared shift is at most this times the mean feature variance.
+        With `init="auto"` that is the variance within clusters, and it also stops when an
+        iteration lowers the error by less than a fifth of `tol`, relatively.
     metric : "euclidean" or "cosine"
         With "cosine", rows and centres have length 1 and the distance is 1 − cos.
     random_state : int, RandomState or None
@@ -103,7 +105,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         rows = self._prepared(X, sample_weight).hold_if_fits()
         starts = self._starts(rows)
         with lloyd(rows, self._spherical) as solver:
-            runs = [solver.start(centers, self.max_iter) for centers in starts]
+            momentum = AUTO.contains(self.init)
+            runs = [solver.start(centers, self.max_iter, momentum) for centers in starts]
             solver.converge(runs, self.tol)
             for run in runs:
                 run.centers = run.centers.astype(rows.dtype).astype(np.float64)

@@ -10,11 +10,12 @@ from daskweak._algorithms.graphs.explicit import ExplicitGraph
 from daskweak._algorithms.graphs.graph import Field, Graph
 from daskweak._base import fitting
 from daskweak._base.graphs import GRAPH_PARAMETERS, GraphEstimator
-from daskweak._base.parameters import AUTO, NONE, POSITIVE, Allowed, integer, one_of
+from daskweak._base.parameters import AUTO, NONE, POSITIVE, Allowed, chosen, integer, one_of
 from daskweak._engine import map_rows
 
-# A cut must find gaps, so a row's farther neighbours count for less than in propagating labels.
-_SHARPNESS = 8.0
+# A cut needs thin clusters connected and narrow gaps open: more neighbours than for propagating
+# labels, of which the farther count for less.
+_NEIGHBORS, _SHARPNESS = 10, 8.0
 
 
 class SpectralClustering(ClusterMixin, GraphEstimator):
@@ -44,8 +45,9 @@ class SpectralClustering(ClusterMixin, GraphEstimator):
     metric : "euclidean" or "cosine"
     n_init : int
         Starts of k-means on the embedding.
-    eigen_tol : float
-        The relative accuracy of eigenvectors that are found by iterating.
+    eigen_tol : float or "auto"
+        The relative accuracy of eigenvectors that are found by iterating. "auto" is 1e-4, but for
+        `affinity="auto"` only what the clusters need: up to 0.1.
     random_state : int, RandomState or None
 
     Attributes
@@ -60,7 +62,7 @@ class SpectralClustering(ClusterMixin, GraphEstimator):
     Notes
     -----
     The neighbour graph holds about 1.5 kB a row on the workers, and `labels_` stays there until
-    the model is dropped. The landmark and Nyström graphs need a few passes and nothing for each row.
+    the model is dropped. The landmark and Nyström graphs need a few passes and nothing a row.
     """
 
     _allowed: ClassVar[dict[str, Allowed]] = {
@@ -127,10 +129,10 @@ class SpectralClustering(ClusterMixin, GraphEstimator):
         return "knn" if self.affinity == "nearest_neighbors" else self.affinity
 
     def _spec(self) -> GraphSpec:
-        return replace(super()._spec(), sharpness=_SHARPNESS)
+        return replace(super()._spec(), usual_neighbors=_NEIGHBORS, sharpness=_SHARPNESS)
 
     def _embed(self, graph: Graph, width: int) -> Field:
-        tol = None if isinstance(self.eigen_tol, str) else self.eigen_tol
+        tol = chosen(self.eigen_tol)
         self.eigenvalues_, field = graph.eigenvectors(width, self.objective == "ncut", tol)
         self.embedding_ = field.result(np.asarray, dtype=np.float64, width=len(self.eigenvalues_))
         return field
@@ -138,15 +140,15 @@ class SpectralClustering(ClusterMixin, GraphEstimator):
     def _minimum_cut(self, X: Any) -> Field:
         if self.n_clusters != 2 or X.shape[0] > cuts.MOST_MINCUT_ROWS:
             raise ValueError(
-                f"objective='mincut' takes n_clusters=2 and at most {cuts.MOST_MINCUT_ROWS:,} rows, "
-                f"not n_clusters={self.n_clusters} and {X.shape[0]:,} rows. Use objective='ncut'."
+                f"objective='mincut' takes n_clusters=2 and at most {cuts.MOST_MINCUT_ROWS:,} "
+                f"rows, not {self.n_clusters} and {X.shape[0]:,}. Use objective='ncut'."
             )
         graph = self._graph(X, 2)
         if not isinstance(graph, ExplicitGraph):
             raise ValueError(
-                "objective='mincut' needs every edge of the graph. Use affinity='nearest_neighbors', "
-                "or affinity='rbf' with n_landmarks at least the number of rows."
+                "objective='mincut' needs every edge of the graph. Use affinity="
+                "'nearest_neighbors', or 'rbf' with n_landmarks at least the number of rows."
             )
         for stale in ("eigenvalues_", "embedding_"):
-            vars(self).pop(stale, None)
+            self.__dict__.pop(stale, None)
         return graph.field_of(cuts.minimum_cut(graph.to_scipy()))

@@ -24,7 +24,7 @@ def build_graph(
     """The similarity graph that `LabelPropagation` builds with these parameters, for many fits.
 
     Pass it in place of X to an estimator set to "precomputed", which then predicts from rows like
-    those of X. It stays on the workers until it is dropped; its `to_scipy()` brings the weights here.
+    those of X. It stays on the workers until it is dropped; `to_scipy()` fetches the weights.
     """
     check_parameters("build_graph", locals(), {"kernel": one_of(*KINDS), **GRAPH_PARAMETERS})
     spec = graph_spec(kernel, n_neighbors, n_landmarks, gamma, metric)

@@ -38,7 +38,7 @@ class LabelPropagation(SemiSupervisedClassifier, GraphEstimator):
         Correct the collapse of the harmonic solution under very few labels, and sharpen its scores
         into probabilities. False gives the textbook solution.
     n_neighbors : int or "auto"
-        Each row's neighbours (10), or its nearest landmarks (4).
+        Each row's neighbours (7), or its nearest landmarks (4).
     n_landmarks : int or "auto"
         500 for "rbf". For "landmarks", an eighth of the rows and at most 4,000.
     gamma : float or "auto"
@@ -127,7 +127,7 @@ class LabelPropagation(SemiSupervisedClassifier, GraphEstimator):
         return self
 
     def predict_proba(self, X: Any) -> Any:
-        """Class probabilities of new rows; after fitting a matrix, of their similarities to its rows."""
+        """Class probabilities of new rows; after fitting a matrix, X is their similarities."""
         X = self._new_matrix(X)
         function = partial(_probabilities, self._extension, self._rule)
         return map_rows(function, X, np.float64, len(self.classes_))

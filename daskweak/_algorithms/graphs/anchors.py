@@ -10,7 +10,7 @@ from daskweak._algorithms.graphs.extensions import Interpolation
 from daskweak._algorithms.graphs.space import Space
 from daskweak._algorithms.neighbors.index import Index
 from daskweak._algorithms.neighbors.search import EXACT_UP_TO, Grouped
-from daskweak._engine import Block, Blocks, Sample
+from daskweak._engine import Block, Blocks, Sample, stack
 from daskweak._types import Bools, Float64s, Ints
 
 _MOST_ANCHORS = 100_000
@@ -31,10 +31,10 @@ class _Ties(NamedTuple):
     def closest(self) -> "_Ties":
         order = np.lexsort((self.squared, self.names))
         firsts = order[np.unique(self.names[order], return_index=True)[1]]
-        return _Ties(*(field[firsts] for field in self))
+        return _Ties(self.names[firsts], self.squared[firsts], self.values[firsts])
 
     def merge(self, other: "_Ties") -> "_Ties":
-        return _Ties(*map(np.concatenate, zip(self, other, strict=True))).closest()
+        return _Ties._make(map(stack, self, other)).closest()
 
 
 def _ties(block: Block, names: Ints, solved: Bools, anchors: Interpolation) -> _Ties:
@@ -60,7 +60,7 @@ class Places:
     def interpolation(
         self, values: Blocks[Float64s], usable: Blocks[Bools] | None = None
     ) -> Interpolation:
-        """One pass. The rows are sorted by cell, so every so-many-th is an even share, and indexed."""
+        """One pass. The rows are sorted by cell, so a stride gives an even share, indexed."""
         rows, cells = self.grouped.rows, self.grouped.cells
         n_usable = rows.n_rows if usable is None else usable.reduce(np.count_nonzero)
         size = seeding.sample_size(rows, _MOST_ANCHORS if len(cells) > 1 else EXACT_UP_TO)
@@ -72,7 +72,7 @@ class Places:
     def tie(
         self, values: Blocks[Float64s], names: Blocks[Ints], solved: Blocks[Bools]
     ) -> Blocks[Float64s]:
-        """Give each component that isn't `solved` the value where it comes nearest to one that is."""
+        """Give each component that isn't `solved` the value where it is nearest to one that is."""
         anchors = self.interpolation(values, solved)
         ties = self.grouped.rows.reduce(_ties, names, solved, anchors, merge=_Ties.merge)
         return values.map(_tied, names, solved, ties).hold()

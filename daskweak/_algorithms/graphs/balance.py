@@ -43,10 +43,10 @@ def _moments(scores: Float64s, codes: Ints) -> tuple[Ints, int, Float64s, float]
 
 
 def _likely_shares(counts: Ints) -> Float64s:
-    """The labels' class shares, drawn towards equal ones as far as chance explains the difference."""
+    """The labels' class shares, drawn towards equal ones as far as chance explains the gap."""
     shares, equal = counts / counts.sum(), 1 / len(counts)
     excess = np.sum((shares - equal) ** 2)
-    noise = (1 - shares @ shares) / max(counts.sum() - 1, 1)
+    noise = (1 - shares @ shares) / max(int(counts.sum()) - 1, 1)
     return equal + (shares - equal) * (1 - noise / excess if excess > noise else 0)
 
 
@@ -54,6 +54,7 @@ def _likely_shares(counts: Ints) -> Float64s:
 @dataclass(frozen=True)
 class Probabilities:
     shares: Float64s  # of the labelled rows; what an unreached row gets
+    gain: Float64s
     offset: Float64s
     power: int
 
@@ -63,18 +64,21 @@ class Probabilities:
         counts, n, totals, squares = scores.reduce(_moments, codes)
         shares = counts / counts.sum()
         if not balance or n == 0:
-            return Probabilities(shares, np.zeros(len(counts)), 1)
+            return Probabilities(shares, np.ones(len(counts)), np.zeros(len(counts)), 1)
         mean = totals / n
         # The scores' variance, as a share of what scores of only 0 and 1 would have.
-        contrast = np.clip((squares / n - mean @ mean) / max(mean @ (1 - mean), 1e-12), 0, 1)
+        contrast = np.clip((squares / n - mean @ mean) / max(float(mean @ (1 - mean)), 1e-12), 0, 1)
         prior = contrast * mean + (1 - contrast) * _likely_shares(counts)
         strength = (1 - contrast) / (1 + (counts.min() / _PLENTY) ** 4)
-        return Probabilities(shares, strength * (mean - np.sqrt(contrast) * prior), _SHARPENING)
+        # Well-connected labels also send out the larger deviations; half of that is taken back.
+        gain = np.divide(prior, mean, out=np.ones_like(mean), where=mean > 0) ** (strength / 2)
+        level = (1 - strength) * mean + strength * np.sqrt(contrast) * prior
+        return Probabilities(shares, gain, level - gain * mean, _SHARPENING)
 
     def __call__(self, scores: Float64s, codes: Ints | None = None) -> Float64s:
         """Rows that sum to 1. A row with a label in `codes` keeps it."""
         totals = scores.sum(axis=1, keepdims=True)
-        shifted = np.maximum(scores - totals * self.offset, 0) * (totals >= _NO_SCORE)
+        shifted = np.maximum(scores * self.gain + totals * self.offset, 0) * (totals >= _NO_SCORE)
         probabilities = _normalized(shifted**self.power, self.shares)
         if codes is not None:
             probabilities[codes >= 0] = one_hot(codes[codes >= 0], len(self.shares))

@@ -30,13 +30,13 @@ from daskweak._types import Floats, Ints
 
 KINDS = ("auto", "knn", "landmarks", "rbf", "precomputed")
 
-N_NEIGHBORS = 10
+_GAMMA_NEIGHBORS = 10
 _LANDMARK_NEIGHBORS = 4
 _MOST_LANDMARKS = 4000
 _ROWS_PER_LANDMARK = 8
 _NYSTROM_LANDMARKS = 500
 # An edge that the search misses is replaced by a barely longer one.
-_RECALL = 0.9
+_RECALL = 0.96
 # A solver keeps about this many float64 values for each row and column of its solution.
 _SOLVER_COPIES = 12
 
@@ -50,6 +50,8 @@ class GraphSpec:
     n_neighbors: int | None
     n_landmarks: int | None
     gamma: float | None
+    # The neighbour graph's shape, unless `n_neighbors` is given: see `similarities`.
+    usual_neighbors: int = 7
     sharpness: float = SHARPNESS
 
 
@@ -60,7 +62,7 @@ def build(source: Rows, spec: GraphSpec, n_columns: int, rng: Generator) -> Grap
     automatic, space = spec.kind == "auto", Space(spec.metric == "cosine")
     # Many rows in many dimensions: the leading components are faster to search, and less noisy.
     reduce = automatic and source.n_rows > EXACT_UP_TO and source.n_features > 2 * N_COMPONENTS
-    k = spec.n_neighbors or N_NEIGHBORS
+    k = spec.n_neighbors or spec.usual_neighbors
     row_bytes = N_COMPONENTS * source.dtype.itemsize if reduce else source.nbytes // source.n_rows
     row_bytes += 8 * _SOLVER_COPIES * n_columns
     if spec.kind == "knn":
@@ -89,7 +91,7 @@ def build(source: Rows, spec: GraphSpec, n_columns: int, rng: Generator) -> Grap
 def _precomputed(source: Rows) -> Graph:
     if source.n_features != source.n_rows:
         raise ValueError(
-            f"A precomputed graph must be square, but X has shape {source.n_rows, source.n_features}. "
+            f"A precomputed graph must be square, but X is {source.n_rows} × {source.n_features}. "
             "Pass the similarities between all rows, or choose another kind of graph."
         )
     weights = source.field("X").map(csr_array).hold()
@@ -110,7 +112,7 @@ def _local_gamma(landmarks: Floats) -> float:
     """A kernel about as wide as the distance over which the landmarks have ten neighbours."""
     distinct = landmarks[first_copies(landmarks)]
     lists = Candidates.of(distinct).nearest(
-        Queries.outside(distinct), min(N_NEIGHBORS, len(distinct))
+        Queries.outside(distinct), min(_GAMMA_NEIGHBORS, len(distinct))
     )
     return 2 / (float(np.median(lists.squared[:, -1])) or 1.0)
 
@@ -125,8 +127,8 @@ def _gaussian(source: Rows, rows: Rows, space: Space, spec: GraphSpec, rng: Gene
     gamma = spec.gamma or _local_gamma(landmarks)
     if rows.n_rows > n_landmarks:
         return KernelGraph.of(source, rows, space, NystromMap.on(landmarks, gamma))
-    grouped = group(rows, N_NEIGHBORS, 1, rng)
+    grouped = group(rows, spec.usual_neighbors, 1, rng)
     points = Prototypes(landmarks[np.concatenate(grouped.regrouping.numbers.gather())], np.float64)
     graph = matrix_graph(grouped.rows.map(_kernel_rows, points, gamma), loops=True)
-    places = Places(grouped, space, N_NEIGHBORS)
+    places = Places(grouped, space, spec.usual_neighbors)
     return ExplicitGraph(source, graph, grouped.regrouping, places, gamma=gamma)

@@ -1,8 +1,8 @@
 """The two-level preconditioner that both graph solvers use.
 
-Dividing by the diagonal removes the rough part of an error quickly, and the smooth part only as fast
-as a random walk spreads. So rows are also joined into a few hundred connected aggregates, on which
-the same problem is solved exactly, on the client. That cuts the iterations severalfold.
+Dividing by the diagonal removes the rough part of an error quickly, and the smooth part only as
+fast as a random walk spreads. So rows are also joined into a few hundred connected aggregates, on
+which the same problem is solved exactly, on the client. That cuts the iterations severalfold.
 """
 
 from __future__ import annotations
@@ -17,6 +17,7 @@ from scipy.sparse.csgraph import dijkstra
 from daskweak._algorithms.graphs.sparse import Piece, SparseGraph
 from daskweak._engine import Blocks, sized
 from daskweak._kernels import graphs as kernels
+from daskweak._kernels.matrices import sums_by
 from daskweak._types import Float64s, Ints
 
 _MOST_AGGREGATES = 640
@@ -65,8 +66,8 @@ def _coarse_rows(piece: Piece, level: Level, numbers: Ints, size: int) -> list[F
     counts, firsts = np.diff(matrix.indptr), level.aggregates.astype(np.int64) * (size + 1)
     length = level.n_aggregates * (size + 1)
     slots = np.repeat(firsts, counts) + numbers[matrix.indices]
-    rows = np.bincount(firsts + numbers[: len(piece)], level.diagonal, length)
-    rows -= np.bincount(slots, matrix.data * np.repeat(active, counts), length)
+    rows = sums_by(firsts + numbers[: len(piece)], level.diagonal, length)
+    rows -= sums_by(slots, matrix.data * np.repeat(active, counts), length)
     return [rows.reshape(-1, size + 1)[:, :size]]
 
 

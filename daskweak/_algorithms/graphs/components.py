@@ -7,6 +7,7 @@ from scipy.sparse.csgraph import connected_components
 
 from daskweak._algorithms.graphs.sparse import Piece, SparseGraph
 from daskweak._engine import Blocks, restart_if_lost
+from daskweak._kernels.matrices import sums_by
 from daskweak._types import Float64s, Ints
 
 _ROUNDS_BETWEEN_DETACHING = 4
@@ -37,7 +38,7 @@ def _lowest(islands: _Islands, by_column: Ints) -> Ints:
 
 
 def _count_changes(before: Ints, after: Ints) -> int:
-    return np.count_nonzero(before != after)
+    return int(np.count_nonzero(before != after))
 
 
 def components(graph: SparseGraph) -> Blocks[Ints]:
@@ -63,11 +64,11 @@ class Census(NamedTuple):
 
 def _census(names: Ints, values: Float64s) -> Census:
     distinct, slots = np.unique(names, return_inverse=True)
-    return Census(distinct, np.bincount(slots, values))
+    return Census(distinct, sums_by(slots, values))
 
 
 def _merge(left: Census, right: Census) -> Census:
-    return _census(*map(np.concatenate, zip(left, right, strict=True)))
+    return _census(np.r_[left.names, right.names], np.r_[left.totals, right.totals])
 
 
 def census(names: Blocks[Ints], values: Blocks[Float64s]) -> Census:

@@ -2,8 +2,8 @@
 
 Z (n, m) holds each row's weights for its few nearest landmarks and is recomputed when needed. The
 graph is W = Z Λ⁻¹ Zᵀ with Λ = diag(Zᵀ1), whose degrees are all 1. Both of its problems are the same
-problems on the graph ZᵀZ of the m landmarks, and a row's value is Z times theirs (Liu, He and Chang,
-2010).
+problems on the graph ZᵀZ of the m landmarks, and a row's value is Z times theirs (Liu, He and
+Chang, 2010).
 """
 
 from __future__ import annotations

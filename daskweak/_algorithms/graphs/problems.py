@@ -17,8 +17,10 @@ from daskweak._types import Float64s, Ints
 
 # LAPACK is exact, and up to here also the faster.
 _DENSE_UP_TO = 700
-# Clusters hardly change once the eigenvectors are right to a few percent. Small graphs get more.
-_CLUSTERING_TOL, _CHEAP_TOL, _CHEAP_UP_TO = 3e-2, 1e-4, 3000
+_EIGEN_TOL = 1e-4
+# Clusters hardly change once eigenvectors are right to a tenth. Where the graph was left to us that
+# is enough, but small ones, where accuracy is cheap, get more in proportion.
+_CLUSTERING_TOL, _CLUSTERING_ROWS = 0.1, 50_000
 # A component below this share of an average cluster is an outlier, not a cluster of its own.
 _SPECK = 0.02
 
@@ -72,7 +74,8 @@ def eigenvectors(
     With `places`, only the k largest components count, and of those no specks.
     """
     if places is None:
-        return _eigenvectors(graph, masses, k, tol)
+        return _eigenvectors(graph, masses, k, tol or _EIGEN_TOL)
+    tol = tol or _CLUSTERING_TOL * min(graph.n_rows / _CLUSTERING_ROWS, 1)
     names = components(graph)
     found = census(names, sizes)
     largest = np.argsort(-found.totals, kind="stable")[:k]
@@ -90,7 +93,7 @@ def _diagonal(piece: Piece, masses: Float64s) -> Float64s:
 
 
 def _eigenvectors(
-    graph: SparseGraph, masses: Blocks[Float64s], k: int, tol: float | None
+    graph: SparseGraph, masses: Blocks[Float64s], k: int, tol: float
 ) -> tuple[Float64s, Blocks[Float64s]]:
     n = graph.n_rows
     # A graph that is mostly edges, or that is asked for much of its spectrum, is dense in effect.
@@ -100,7 +103,6 @@ def _eigenvectors(
         values, found = dense_eigenpairs(laplacian, np.concatenate(masses.gather()), k)
         vectors = graph.pieces.aligned(found)
     else:
-        tol = tol or (_CHEAP_TOL if n <= _CHEAP_UP_TO else _CLUSTERING_TOL)
         values, vectors, loop = lobpcg(graph, graph.pieces.map(_diagonal, masses), masses, k, tol)
         loop.warn_unless_converged()
     return np.maximum(values, 0), vectors

@@ -27,13 +27,12 @@ EXACT_UP_TO = 20_000
 """Rows. Up to here brute force takes about a second at most."""
 
 # A step of a solver costs a task for each pair of blocks, so graphs get fewer, larger blocks.
-_UNIT_BYTES = 4 * 2**20
-_MOST_BLOCK_BYTES = 256 * 2**20
+_BLOCK_SCALE = 8
 _EDGE_BYTES = 40
 
 
 def search_bytes(n_rows: int, row_bytes: int, k: int) -> int:
-    """What a search holds: the rows in their new order, the plan, probes, and two sets of lists."""
+    """What a search holds: the regrouped rows, the plan, probes, and two sets of lists."""
     return n_rows * (row_bytes + 100 + k * _EDGE_BYTES)
 
 
@@ -42,13 +41,13 @@ def require_room(rows: Rows, k: int, remedy: str, row_bytes: int | None = None) 
     needed = search_bytes(rows.n_rows, row_bytes or rows.nbytes // rows.n_rows, k)
     if not rows.reserve(needed):
         raise ValueError(
-            f"The neighbours of {rows.n_rows:,} rows need {format_bytes(needed)}, which is over the "
-            f"memory budget (daskweak.memory-budget in dask.config). {remedy}"
+            f"The neighbours of {rows.n_rows:,} rows need {format_bytes(needed)}, which is over "
+            f"the memory budget (daskweak.memory-budget in dask.config). {remedy}"
         )
 
 
 def count_graph_blocks(nbytes: int) -> int:
-    return count_blocks(nbytes, _UNIT_BYTES, _MOST_BLOCK_BYTES)
+    return count_blocks(nbytes / _BLOCK_SCALE)
 
 
 @dataclass(frozen=True)
@@ -115,7 +114,7 @@ def group(rows: Rows, k: int, recall: float, rng: Generator, distinct: bool = Fa
 
 
 def neighbors(grouped: Grouped, ids: Blocks[Ints], k: int, distinct: bool = False) -> Blocks[Lists]:
-    """Each row's k nearest other rows, named by `ids`; of equal rows only the first if `distinct`."""
+    """Each row's k nearest other rows, by `ids`; of equal rows only the first if `distinct`."""
     rows, candidates = grouped.rows, grouped.candidates(ids, distinct)
     lists = _search(rows.map(_queries, ids, grouped.cells), candidates, k).hold()
     if grouped.cells.n_probes < len(grouped.cells) and lists.reduce(_count_short):
