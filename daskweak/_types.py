@@ -1,5 +1,6 @@
-"""Names for the array types that the layers pass to each other."""
+"""Names for the types that the layers pass to each other."""
 
+from collections.abc import Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -16,3 +17,4 @@ Values: TypeAlias = NDArray[Any]
 """Any dtype, such as class labels or ids."""
 Matrix: TypeAlias = Floats | csr_array
 """Rows in memory: C-contiguous and dense, or sparse."""
+TaskGraph: TypeAlias = Mapping[Any, Any]

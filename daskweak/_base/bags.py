@@ -8,12 +8,11 @@ from numpy.typing import DTypeLike
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from daskweak._algorithms.bag_rows import BagRows
+from daskweak._algorithms.bags.bag_rows import BagRows
 from daskweak._base import inputs
 from daskweak._base.estimator import Classifier, Estimator
 from daskweak._data.bags import Bags
-from daskweak._engine import map_rows, open_rows
-from daskweak._engine.checks import checked_weights
+from daskweak._engine import checked_weights, map_rows, open_rows
 from daskweak._types import Float64s, Matrix, Values
 
 

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from daskweak._base import inputs, labels
 from daskweak._base.parameters import Allowed, check_parameters, generator
-from daskweak._engine import Rows, open_rows, session
+from daskweak._engine import Rows, open_rows, restart_if_lost, session
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -23,10 +23,8 @@ def fitting(method: Method) -> Method:
     A fit that fails or is interrupted leaves the estimator as it was.
     """
 
-    @wraps(method)
-    def fit(self: "Estimator", *args: Any, **kwargs: Any) -> Any:
+    def attempt(self: "Estimator", *args: Any, **kwargs: Any) -> Any:
         before = dict(vars(self))
-        check_parameters(type(self).__name__, before, self._allowed)
         # `y.max() + 1` can be an int8, which would overflow in sizes computed from it.
         narrow = {
             name: before[name] for name in self._allowed if isinstance(before[name], np.number)
@@ -40,6 +38,11 @@ def fitting(method: Method) -> Method:
             raise
         finally:
             self.__dict__.update(narrow)
+
+    @wraps(method)
+    def fit(self: "Estimator", *args: Any, **kwargs: Any) -> Any:
+        check_parameters(type(self).__name__, vars(self), self._allowed)
+        return restart_if_lost(lambda: attempt(self, *args, **kwargs))
 
     return cast(Method, fit)
 

@@ -5,23 +5,22 @@ import uuid
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-import dask
 import dask.array as da
 import numpy as np
 from dask.delayed import Delayed
 from dask.task_spec import Task
-from dask.utils import parse_bytes
 from numpy.typing import DTypeLike
 
+from daskweak._engine import size_setting
 from daskweak._types import Ints, Values
 
 # Large enough to dwarf a task's overhead; small enough for a few to share a 1 GiB worker.
-_BLOCK_SIZE = "32 MiB"
+_BLOCK_SIZE = 32 * 2**20
 
 
 def max_block_rows(row_shape: Sequence[int], dtype: DTypeLike) -> int:
     """How many rows fit in a block of the configured size."""
-    budget = parse_bytes(dask.config.get("daskweak.read-block-size", _BLOCK_SIZE))
+    budget = size_setting("read-block-size") or _BLOCK_SIZE
     return max(1, budget // max(1, math.prod(row_shape) * np.dtype(dtype).itemsize))
 
 

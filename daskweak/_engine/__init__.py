@@ -1,17 +1,17 @@
 """Aligned row blocks and the passes over them. dask runs everything; no method is known here."""
 
 from daskweak._engine.blocks import Blocks, sized
-from daskweak._engine.checks import working_dtype
-from daskweak._engine.config import setting
+from daskweak._engine.checks import checked_weights, working_dtype
+from daskweak._engine.config import size_setting
 from daskweak._engine.exchange import exchange, fold_pairs
 from daskweak._engine.iterations import Iterations
 from daskweak._engine.layout import count_blocks, stack
 from daskweak._engine.regroup import Regrouping, regroup
 from daskweak._engine.rows import Block, Rows, is_sparse, map_rows, open_column, open_rows
-from daskweak._engine.sampling import Sample, sample, take
+from daskweak._engine.sampling import Sample, new_seed, sample, sample_size, take
 from daskweak._engine.schedulers import restart_if_lost
 from daskweak._engine.scratch import Scratch, scratch_for
-from daskweak._engine.session import logger, session
+from daskweak._engine.session import logger, session, warn
 
 __all__ = [
     "Block",
@@ -21,22 +21,26 @@ __all__ = [
     "Rows",
     "Sample",
     "Scratch",
+    "checked_weights",
     "count_blocks",
     "exchange",
     "fold_pairs",
     "is_sparse",
     "logger",
     "map_rows",
+    "new_seed",
     "open_column",
     "open_rows",
     "regroup",
     "restart_if_lost",
     "sample",
+    "sample_size",
     "scratch_for",
     "session",
-    "setting",
+    "size_setting",
     "sized",
     "stack",
     "take",
+    "warn",
     "working_dtype",
 ]

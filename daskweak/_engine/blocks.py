@@ -19,9 +19,9 @@ from distributed import Future
 from numpy.typing import DTypeLike
 
 from daskweak._engine.layout import cut
-from daskweak._engine.schedulers import Graph, Scheduler
+from daskweak._engine.schedulers import Scheduler, active_scheduler
 from daskweak._engine.session import current
-from daskweak._types import Ints
+from daskweak._types import Ints, TaskGraph
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -69,6 +69,10 @@ def _numbers(span: tuple[int, int]) -> Ints:
     return np.arange(*span)
 
 
+def _costs_nothing(node: Any) -> bool:
+    return not isinstance(node, Task) or (node.func is getattr and _costs_nothing(node.args[0]))
+
+
 def _keyed(key: Key, node: Any) -> Task:
     return Task(key, node.func, *node.args) if isinstance(node, Task) else Task(key, _same, node)
 
@@ -85,7 +89,7 @@ class Blocks(Generic[T]):
     nodes: Sequence[Any]
     bounds: Sequence[int]  # each block's first row, then the number of rows
     scheduler: Scheduler
-    graph: Graph  # the tasks that `nodes` refer to
+    graph: TaskGraph  # the tasks that `nodes` refer to
 
     def __len__(self) -> int:
         return len(self.nodes)
@@ -107,10 +111,15 @@ class Blocks(Generic[T]):
 
     def aligned(self, array: Any) -> Blocks[Any]:
         """An array with a row for each of these rows, in memory or not, as an aligned argument."""
+        if isinstance(array, da.Array) and type(active_scheduler()) is not type(self.scheduler):
+            # It may lie on the cluster, while these rows are few and here.
+            array = array.compute()
         nodes, graph = cut(array, self.bounds)
         return Blocks(nodes, self.bounds, self.scheduler, graph)
 
-    def calls(self, function: Callable[..., Any], args: Sequence[Any]) -> tuple[list[Task], Graph]:
+    def calls(
+        self, function: Callable[..., Any], args: Sequence[Any]
+    ) -> tuple[list[Task], TaskGraph]:
         """A call of `function(value, *args)` for each block, and the graph that they refer to."""
         graph = dict(self.graph)
         columns = [self.nodes]
@@ -162,14 +171,14 @@ class Blocks(Generic[T]):
     def detach(self) -> Self:
         """Hold the values and forget their recipe, so that a solver's task graph stops growing.
 
-        They can't be recomputed after that: run the solver under `restart_if_lost`.
+        They can't be recomputed after that: losing them makes `restart_if_lost` fit again.
         """
         held = self.hold()
         return replace(held, nodes=self.scheduler.detach(held.nodes))
 
     def shared(self) -> Self:
         """The same recipe as tasks of its own, computed once in a pass that uses it many times."""
-        if not any(isinstance(node, Task) for node in self.nodes):
+        if all(map(_costs_nothing, self.nodes)):
             return self
         graph, keys = self._tasks()
         return replace(self, nodes=[TaskRef(key) for key in keys], graph=graph)

@@ -1,5 +1,6 @@
 """The `daskweak.*` keys of `dask.config`."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import dask
@@ -9,8 +10,13 @@ DEFAULTS = {
     "block-size": "auto",
     "memory-budget": "auto",
     "progress": "auto",
+    "read-block-size": "auto",
 }
 dask.config.update_defaults({"daskweak": DEFAULTS})
+
+# Workers start to spill at 60% of their limit, and passes need room for their temporaries.
+_BUDGET_SHARE = 0.5
+_IDLE_PROCESS_BYTES = 350 * 2**20
 
 
 def setting(name: str) -> Any:
@@ -23,3 +29,10 @@ def size_setting(name: str) -> int | None:
     """A setting such as "64 MiB", in bytes."""
     value = setting(name)
     return None if value is None else parse_bytes(value)
+
+
+def memory_budget(limits: Sequence[int]) -> int:
+    """The bytes that a fit may hold in processes with these memory limits."""
+    if (chosen := size_setting("memory-budget")) is not None:
+        return chosen
+    return int(_BUDGET_SHARE * sum(max(limit - _IDLE_PROCESS_BYTES, 0) for limit in limits))

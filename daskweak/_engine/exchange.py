@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from dask.task_spec import Task, TaskRef
 
 from daskweak._engine.blocks import Blocks, unique_name
-from daskweak._engine.schedulers import Local
+from daskweak._engine.local import Local
 
 T = TypeVar("T")
 

@@ -1,12 +1,11 @@
 """The loop of an iterative method: its progress, log, history and convergence warning."""
 
-import warnings
 from collections.abc import Iterator
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from daskweak._engine.session import current, logger
+from daskweak._engine.session import current, logger, warn
 
 
 class Iterations:
@@ -45,9 +44,8 @@ class Iterations:
 
     def warn_unless_converged(self) -> None:
         if not self.converged:
-            warnings.warn(
+            warn(
                 f"{self.name} did not converge in {self.max_iter} iterations. "
                 "Raise max_iter, or tol.",
                 ConvergenceWarning,
-                stacklevel=2,
             )

@@ -16,7 +16,7 @@ from dask.task_spec import DataNode, Task, TaskRef
 from scipy import sparse
 
 from daskweak._engine.config import size_setting
-from daskweak._engine.schedulers import Graph
+from daskweak._types import TaskGraph
 
 # Blocks grow with the square root of the data: small data pays for few tasks, large data keeps
 # many cores busy. Data of this size is one block, 100 times as much about ten.
@@ -72,7 +72,7 @@ def _band(start: int, stop: int, *chunks: Any) -> Any:
     return band if stop - start == band.shape[0] else band[start:stop]
 
 
-def cut(array: Any, bounds: Sequence[int]) -> tuple[list[Any], Graph]:
+def cut(array: Any, bounds: Sequence[int]) -> tuple[list[Any], TaskGraph]:
     """A recipe for each block's rows of `array`, however it is chunked, and the graph below."""
     if not isinstance(array, da.Array):
         if len(bounds) == 2:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from math import log2
 
 import numpy as np
 
@@ -15,6 +16,18 @@ from daskweak._types import Float64s, Ints, Matrix, Values
 
 # Costly passes come with large summaries, which more blocks would multiply.
 _MOST_EFFORT = 4
+_SAMPLE_BYTES = 64 * 2**20
+
+
+def new_seed(rng: np.random.Generator) -> int:
+    return int(rng.integers(2**63))
+
+
+def sample_size(rows: Rows, wanted: int, needed: int = 1) -> int:
+    """`wanted` rows, or as many as the client should hold, but never fewer than `needed`."""
+    # A power of two, since the size of sparse rows is estimated, differently for other chunks.
+    affordable: int = 2 ** round(log2(max(_SAMPLE_BYTES * rows.n_rows / max(rows.nbytes, 1), 1)))
+    return max(min(wanted, affordable), needed)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,8 @@
 """What lasts as long as one fit: its progress bar, its memory budget and its clean-up."""
 
+import inspect
 import logging
+import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
@@ -15,6 +17,14 @@ from daskweak._engine.progress import Progress
 from daskweak._engine.threads import serial_blas
 
 logger = logging.getLogger("daskweak")
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Warn about the user's own line, however deep in the package this is called."""
+    level, frame = 1, inspect.currentframe()
+    while frame is not None and frame.f_globals.get("__name__", "").startswith("daskweak."):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(message, category, stacklevel=level)
 
 
 @dataclass

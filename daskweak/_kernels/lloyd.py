@@ -11,7 +11,10 @@ import numpy as np
 
 from daskweak._kernels.compile import inlined, kernel, summing_kernel
 from daskweak._kernels.tile import squared_distance
+from daskweak._kernels.vectors import LANES, load, lowest_bit, not_above, splat
 from daskweak._types import Float32s, Float64s, Floats, Ints
+
+_WORD = 64
 
 
 def rounders(bound: float, n_terms: int) -> tuple[float, float]:
@@ -64,13 +67,22 @@ def decay(before: Float64s, after: Float64s, scale: float) -> Float32s:
 @kernel
 def expire(labels: Ints, margins: Float32s, decay: Float32s) -> Ints:
     """Take each cluster's `decay` off its rows' margins; return the rows that have none left."""
-    stale, count = np.empty(len(labels) + 1, np.int32), np.uint64(0)
-    for i in range(len(labels)):
+    n, whole = len(labels), len(labels) // _WORD * _WORD
+    for i in range(n):
         # The factor covers float32's rounding of the subtraction.
-        margin = margins[i] * np.float32(1 - 2.0**-22) - decay[np.uint32(labels[i])]
-        margins[i] = margin
+        margins[i] = margins[i] * np.float32(1 - 2.0**-22) - decay[np.uint32(labels[i])]
+    stale, count = np.empty(n, np.int32), np.uint64(0)
+    for first in range(0, whole, _WORD):
+        bits = np.uint64(0)
+        for lane in range(0, _WORD, LANES):
+            bits |= not_above(load(margins, first + lane), splat(0.0)) << np.uint64(lane)
+        while bits:
+            stale[count] = first + lowest_bit(bits)
+            count += np.uint64(1)
+            bits &= bits - np.uint64(1)
+    for i in range(whole, n):
         stale[count] = i
-        count += np.uint64(not margin > 0)
+        count += np.uint64(not margins[i] > 0)
     return stale[:count]
 
 
@@ -85,13 +97,14 @@ def relabel(
     margins: Float32s,
 ) -> tuple[Ints, Ints]:
     """Store what was found for `rows`; return the rows that moved and their former labels."""
-    moved, former = np.empty(len(rows) + 1, np.int32), np.empty(len(rows) + 1, np.int32)
+    moved, former = np.empty(len(rows), np.int32), np.empty(len(rows), np.int32)
     count = np.uint64(0)
     for i in range(len(rows)):
         row = np.uint32(rows[i])
-        moved[count], former[count] = row, labels[row]
-        count += np.uint64(labels[row] != found[i])
-        labels[row], margins[row] = found[i], (far[i] - near[i]) * np.float32(unit)
+        margins[row] = (far[i] - near[i]) * np.float32(unit)
+        if labels[row] != found[i]:
+            moved[count], former[count], labels[row] = row, labels[row], found[i]
+            count += np.uint64(1)
     return moved[:count], former[:count]
 
 

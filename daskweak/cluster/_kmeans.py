@@ -1,4 +1,3 @@
-import warnings
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -6,9 +5,9 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, Transfor
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 
-from daskweak._algorithms import kmeans
-from daskweak._algorithms.kmeans import Centers
-from daskweak._algorithms.lloyd import lloyd
+from daskweak._algorithms.centers import kmeans
+from daskweak._algorithms.centers.kmeans import Centers
+from daskweak._algorithms.centers.lloyd import lloyd
 from daskweak._base import Estimator, fitting
 from daskweak._base.parameters import (
     ARRAY,
@@ -20,7 +19,7 @@ from daskweak._base.parameters import (
     integer,
     one_of,
 )
-from daskweak._engine import Rows, map_rows, session, working_dtype
+from daskweak._engine import Rows, map_rows, session, warn, working_dtype
 from daskweak._kernels.matrices import unit_rows
 from daskweak._types import Float64s
 
@@ -120,11 +119,10 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         self.n_iter_, self.converged_ = len(best.loop), best.loop.converged
         self.history_ = np.array(best.loop.history)
         if (found := np.count_nonzero(best.weights)) < self.n_clusters:
-            warnings.warn(
+            warn(
                 f"Only {found} of the {self.n_clusters} clusters have rows. "
                 "X may have too few distinct rows: lower n_clusters.",
                 ConvergenceWarning,
-                stacklevel=3,
             )
         return self
 

@@ -4,9 +4,9 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from daskweak._algorithms import linear
-from daskweak._algorithms.linear import LinearModel
-from daskweak._algorithms.linear_objective import LOSSES, Objective
+from daskweak._algorithms.linear import solver
+from daskweak._algorithms.linear.objective import LOSSES, Objective
+from daskweak._algorithms.linear.solver import LinearModel
 from daskweak._base import Classifier, fitting
 from daskweak._base.class_weights import CLASS_WEIGHT, class_weights, require_two_classes
 from daskweak._base.parameters import BOOLEAN, NOT_NEGATIVE, POSITIVE, Allowed, integer, one_of
@@ -86,7 +86,7 @@ class LinearClassifier(Classifier):
         """Find the coefficients. A row of weight w counts as w copies."""
         X = self._training_matrix(X)
         rows = self._rows(X, self._learn_classes(y, X.shape[0]), sample_weight).hold_if_fits()
-        columns, totals = linear.survey(rows, len(self.classes_))
+        columns, totals = solver.survey(rows, len(self.classes_))
         weights = class_weights(self.class_weight, self.classes_, totals)
         require_two_classes(self.classes_, totals * weights)
         objective = Objective.of(
@@ -96,12 +96,12 @@ class LinearClassifier(Classifier):
             standardize=self.standardize,
             fit_intercept=self.fit_intercept,
         )
-        start = linear.cold_start(rows, objective, totals)
+        start = solver.cold_start(rows, objective, totals)
         loop = Iterations(type(self).__name__, self.max_iter)
-        solution = linear.solve(rows, objective, start, loop, self.tol)
+        solution = solver.solve(rows, objective, start, loop, self.tol)
         self.coef_, self.intercept_ = objective.in_user_units(solution.theta)
         self._sharpness = (
-            1.0 if self.loss == "log" else linear.calibrate(rows, self._model, weights, totals)
+            1.0 if self.loss == "log" else solver.calibrate(rows, self._model, weights, totals)
         )
         self.n_iter_, self.converged_ = len(loop), loop.converged
         self.history_ = np.array(loop.history)

@@ -1,4 +1,3 @@
-import warnings
 from collections.abc import Mapping
 from functools import partial
 from typing import Any, ClassVar, Self
@@ -6,11 +5,10 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from daskweak._algorithms import misvm
-from daskweak._algorithms.concepts import Concepts, find_negative
-from daskweak._algorithms.instance_features import RbfFeatures, hold_instances
-from daskweak._algorithms.linear import totals_by_class
-from daskweak._algorithms.seeding import new_seed
+from daskweak._algorithms.bags import misvm
+from daskweak._algorithms.bags.concepts import Concepts, find_negative
+from daskweak._algorithms.bags.instance_features import RbfFeatures, hold_instances
+from daskweak._algorithms.linear.solver import totals_by_class
 from daskweak._base import fitting
 from daskweak._base.bags import BaseBagClassifier
 from daskweak._base.class_weights import class_weights, require_two_classes
@@ -25,7 +23,7 @@ from daskweak._base.parameters import (
     one_of,
 )
 from daskweak._data.bags import Bags
-from daskweak._engine import session
+from daskweak._engine import new_seed, session, warn
 from daskweak._types import Bools, Float64s, Values
 
 
@@ -244,10 +242,9 @@ class MISVM(BaseBagClassifier):
         if negative is not None or len(self.classes_) > 2:
             return negative
         first, second = self.classes_.tolist()
-        warnings.warn(
+        warn(
             f"The bags don't show whether {first!r} or {second!r} is the class with telling "
             f"instances, so MISVM takes {second!r}. Pass negative_class={first!r} to confirm that, "
             f"or negative_class={second!r} to look for instances of {first!r}.",
-            stacklevel=4,
         )
         return 0

@@ -5,10 +5,10 @@ import numpy as np
 from sklearn.base import DensityMixin
 from sklearn.utils.validation import check_is_fitted
 
-from daskweak._algorithms import em, mixture_starts
-from daskweak._algorithms.covariances import COVARIANCE_TYPES
-from daskweak._algorithms.mixture import Mixture
-from daskweak._algorithms.mixture_starts import Given, Starts
+from daskweak._algorithms.mixtures import em, starts
+from daskweak._algorithms.mixtures.covariances import COVARIANCE_TYPES
+from daskweak._algorithms.mixtures.mixture import Mixture
+from daskweak._algorithms.mixtures.starts import Given, Starts
 from daskweak._base import Estimator, fitting
 from daskweak._base.parameters import (
     ARRAY,
@@ -90,7 +90,7 @@ class GaussianMixture(DensityMixin, Estimator):
         "reg_covar": AUTO | NOT_NEGATIVE,
         "max_iter": integer(0),
         "n_init": integer(1),
-        "init_params": one_of(*mixture_starts.METHODS),
+        "init_params": one_of(*starts.METHODS),
         "weights_init": NONE | ARRAY,
         "means_init": NONE | ARRAY,
         "precisions_init": NONE | ARRAY,

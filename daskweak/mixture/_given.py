@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from daskweak._algorithms.covariances import CovarianceType
-from daskweak._algorithms.mixture_starts import Given
+from daskweak._algorithms.mixtures.covariances import CovarianceType
+from daskweak._algorithms.mixtures.starts import Given
 from daskweak._base.parameters import checked_array
 from daskweak._types import Float64s
 

@@ -5,12 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from daskweak._algorithms import seeding
 from daskweak._algorithms.graphs.extensions import Interpolation
 from daskweak._algorithms.graphs.space import Space
 from daskweak._algorithms.neighbors.index import Index
 from daskweak._algorithms.neighbors.search import EXACT_UP_TO, Grouped
-from daskweak._engine import Block, Blocks, Sample, stack
+from daskweak._engine import Block, Blocks, Sample, sample_size, stack
 from daskweak._types import Bools, Float64s, Ints
 
 _MOST_ANCHORS = 100_000
@@ -63,7 +62,7 @@ class Places:
         """One pass. The rows are sorted by cell, so a stride gives an even share, indexed."""
         rows, cells = self.grouped.rows, self.grouped.cells
         n_usable = rows.n_rows if usable is None else usable.reduce(np.count_nonzero)
-        size = seeding.sample_size(rows, _MOST_ANCHORS if len(cells) > 1 else EXACT_UP_TO)
+        size = sample_size(rows, _MOST_ANCHORS if len(cells) > 1 else EXACT_UP_TO)
         anchors = Sample.join(rows.reduce(_anchors, values, usable, -(-n_usable // size)))
         cell_starts = np.searchsorted(anchors.numbers, self.grouped.regrouping.key_starts)
         index = Index(anchors.X, cell_starts, cells)

@@ -6,7 +6,6 @@ import numpy as np
 from numpy.random import Generator
 from scipy.sparse import csr_array
 
-from daskweak._algorithms import seeding
 from daskweak._algorithms.graphs.anchors import Places
 from daskweak._algorithms.graphs.explicit import ExplicitGraph, matrix_graph, neighbor_graph
 from daskweak._algorithms.graphs.extensions import SHARPNESS
@@ -23,7 +22,7 @@ from daskweak._algorithms.neighbors.search import (
     search_bytes,
 )
 from daskweak._algorithms.nystrom import NystromMap
-from daskweak._engine import Block, Rows, logger, regroup, sample
+from daskweak._engine import Block, Rows, logger, new_seed, regroup, sample
 from daskweak._kernels.matrices import dense, first_copies
 from daskweak._kernels.prototypes import Prototypes
 from daskweak._types import Floats, Ints
@@ -123,7 +122,7 @@ def _kernel_rows(block: Block, points: Prototypes, gamma: float) -> Floats:
 
 def _gaussian(source: Rows, rows: Rows, space: Space, spec: GraphSpec, rng: Generator) -> Graph:
     n_landmarks = spec.n_landmarks or _NYSTROM_LANDMARKS
-    landmarks = dense(sample(rows, n_landmarks, seeding.new_seed(rng)).X)
+    landmarks = dense(sample(rows, n_landmarks, new_seed(rng)).X)
     gamma = spec.gamma or _local_gamma(landmarks)
     if rows.n_rows > n_landmarks:
         return KernelGraph.of(source, rows, space, NystromMap.on(landmarks, gamma))

@@ -10,7 +10,7 @@ import numpy as np
 
 from daskweak._algorithms.graphs.coarse import CoarseSolver, CoarseSpace, Level
 from daskweak._algorithms.graphs.sparse import SparseGraph
-from daskweak._engine import Blocks, Iterations, restart_if_lost
+from daskweak._engine import Blocks, Iterations
 from daskweak._kernels.graphs import combine
 from daskweak._types import Float64s
 
@@ -62,27 +62,24 @@ def solve(
     space = CoarseSpace.of(graph, diagonal)
     levels, coarse_solve = space.levels, CoarseSolver(space.matrix)
 
-    def iterate() -> tuple[Blocks[Float64s], Iterations]:
-        coarse_r = np.vstack(levels.reduce(Level.restrict, b))
-        coarse_s = np.zeros_like(coarse_r)
-        state = levels.map(_start, b, space.split(coarse_solve(coarse_r))).hold()
-        first = last = curvature = np.zeros(coarse_r.shape[1])
-        loop = Iterations("conjugate gradients", max_iter)
-        for step in loop:
-            w = graph.product(diagonal, state.field("u")).hold()
-            ru, wu, coarse_w = state.reduce(_sums, w, levels)
-            first = ru if step == 1 else first
-            remaining = np.sqrt(_ratio(np.abs(ru), first).max())
-            loop.record(remaining, converged=remaining <= tol)
+    coarse_r = np.vstack(levels.reduce(Level.restrict, b))
+    coarse_s = np.zeros_like(coarse_r)
+    state = levels.map(_start, b, space.split(coarse_solve(coarse_r))).hold()
+    first = last = curvature = np.zeros(coarse_r.shape[1])
+    loop = Iterations("conjugate gradients", max_iter)
+    for step in loop:
+        w = graph.product(diagonal, state.field("u")).hold()
+        ru, wu, coarse_w = state.reduce(_sums, w, levels)
+        first = ru if step == 1 else first
+        remaining = np.sqrt(_ratio(np.abs(ru), first).max())
+        loop.record(remaining, converged=remaining <= tol)
 
-            beta = _ratio(ru, last)
-            curvature, last = wu - beta**2 * curvature, ru
-            alpha = _ratio(ru, curvature)
-            coarse_s = np.vstack(coarse_w) + beta * coarse_s
-            coarse_r = coarse_r - alpha * coarse_s
-            correction = space.split(coarse_solve(coarse_r))
-            state = state.map(_advance, w, levels, alpha, beta, correction)
-            state = state.hold() if step % STEPS_BETWEEN_DETACHING else state.detach()
-        return state.field("x").hold(), loop
-
-    return restart_if_lost(iterate)
+        beta = _ratio(ru, last)
+        curvature, last = wu - beta**2 * curvature, ru
+        alpha = _ratio(ru, curvature)
+        coarse_s = np.vstack(coarse_w) + beta * coarse_s
+        coarse_r = coarse_r - alpha * coarse_s
+        correction = space.split(coarse_solve(coarse_r))
+        state = state.map(_advance, w, levels, alpha, beta, correction)
+        state = state.hold() if step % STEPS_BETWEEN_DETACHING else state.detach()
+    return state.field("x").hold(), loop

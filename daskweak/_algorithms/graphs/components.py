@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from daskweak._algorithms.graphs.sparse import Piece, SparseGraph
-from daskweak._engine import Blocks, restart_if_lost
+from daskweak._engine import Blocks
 from daskweak._kernels.matrices import sums_by
 from daskweak._types import Float64s, Ints
 
@@ -45,16 +45,13 @@ def components(graph: SparseGraph) -> Blocks[Ints]:
     """For each row, the lowest position in its component. Each round crosses one block border."""
     islands = graph.pieces.map(_islands).hold()
 
-    def spread() -> Blocks[Ints]:
-        names, rounds = islands.row_numbers().hold(), 0
-        while True:
-            before, names = names, islands.map(_lowest, graph.by_column(names)).hold()
-            if not before.reduce(_count_changes, names):
-                return names
-            if (rounds := rounds + 1) % _ROUNDS_BETWEEN_DETACHING == 0:
-                names = names.detach()
-
-    return restart_if_lost(spread)
+    names, rounds = islands.row_numbers().hold(), 0
+    while True:
+        before, names = names, islands.map(_lowest, graph.by_column(names)).hold()
+        if not before.reduce(_count_changes, names):
+            return names
+        if (rounds := rounds + 1) % _ROUNDS_BETWEEN_DETACHING == 0:
+            names = names.detach()
 
 
 class Census(NamedTuple):

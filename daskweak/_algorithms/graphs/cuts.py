@@ -7,11 +7,11 @@ import rustworkx
 from numpy.random import Generator
 from scipy import sparse
 
-from daskweak._algorithms import kmeans
+from daskweak._algorithms.centers import kmeans
+from daskweak._algorithms.centers.kmeans import Centers
+from daskweak._algorithms.centers.lloyd import lloyd
 from daskweak._algorithms.graphs.extensions import Extension
 from daskweak._algorithms.graphs.graph import Field, one_hot
-from daskweak._algorithms.kmeans import Centers
-from daskweak._algorithms.lloyd import lloyd
 from daskweak._data.records import stored
 from daskweak._engine import Block
 from daskweak._kernels.matrices import frozen, unit_rows

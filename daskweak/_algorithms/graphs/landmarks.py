@@ -14,7 +14,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy.sparse import csr_array, diags_array, vstack
 
-from daskweak._algorithms import seeding
+from daskweak._algorithms.centers import seeding
 from daskweak._algorithms.graphs import problems
 from daskweak._algorithms.graphs.anchors import Places
 from daskweak._algorithms.graphs.explicit import matrix_graph
@@ -24,7 +24,16 @@ from daskweak._algorithms.graphs.space import Space
 from daskweak._algorithms.graphs.sparse import SparseGraph
 from daskweak._algorithms.neighbors.index import Index
 from daskweak._algorithms.neighbors.search import group
-from daskweak._engine import Block, Blocks, Iterations, Rows, open_rows, sample
+from daskweak._engine import (
+    Block,
+    Blocks,
+    Iterations,
+    Rows,
+    new_seed,
+    open_rows,
+    sample,
+    sample_size,
+)
 from daskweak._kernels.matrices import first_copies
 from daskweak._types import Float64s, Ints
 
@@ -67,9 +76,9 @@ class LandmarkGraph(Graph):
         source: Rows, rows: Rows, space: Space, n_landmarks: int, k: int, ties: bool, rng: Generator
     ) -> LandmarkGraph:
         """`rows` is `source` in `space`. One pass for the landmarks, and one for Z if it fits."""
-        size = seeding.sample_size(rows, _SAMPLE_ROWS_PER_LANDMARK * n_landmarks, n_landmarks)
+        size = sample_size(rows, _SAMPLE_ROWS_PER_LANDMARK * n_landmarks, n_landmarks)
         # Centres of sparse rows would be dense, so there the landmarks are rows.
-        data = sample(rows, n_landmarks if rows.is_sparse else size, seeding.new_seed(rng))
+        data = sample(rows, n_landmarks if rows.is_sparse else size, new_seed(rng))
         points = data.X
         if len(data) > n_landmarks:
             points = seeding.spread_centers(data, n_landmarks, rng).astype(rows.dtype)

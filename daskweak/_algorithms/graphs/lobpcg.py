@@ -12,7 +12,7 @@ from scipy.linalg import eigh
 from daskweak._algorithms.graphs.cg import STEPS_BETWEEN_DETACHING
 from daskweak._algorithms.graphs.coarse import CoarseSolver, CoarseSpace, Level
 from daskweak._algorithms.graphs.sparse import SparseGraph
-from daskweak._engine import Blocks, Iterations, restart_if_lost
+from daskweak._engine import Blocks, Iterations
 from daskweak._kernels.scans import row_uniforms
 from daskweak._types import Float64s
 
@@ -121,32 +121,29 @@ def lobpcg(
     # The shift keeps the correction from being mostly the vectors that we already have.
     coarse_solve = CoarseSolver(space.matrix + np.diag(coarse_masses * abs(coarse_values[-1]) / 4))
 
-    def iterate() -> tuple[Float64s, Blocks[Float64s], Iterations]:
-        state, starts = levels.map(_empty_state), levels.each(levels.bounds[:-1])
-        new = levels.map(_first_directions, space.split(coarse_vectors), starts, width + 2).hold()
-        stiffness = mass = np.empty((0, 0))
-        loop = Iterations("eigenvectors", _MAX_ITER)
-        for step in loop:
-            image = graph.product(degrees, new).hold()
-            *columns, energies = state.reduce(_grams, new, image, masses)
-            stiffness, mass = _bordered(stiffness, columns[0]), _bordered(mass, columns[1])
-            values, mix = rayleigh_ritz(stiffness, mass, width)
-            remaining = np.sqrt(abs(energies[:k]).max() / max(values[-1], 1e-14)) if step > 1 else 1
-            loop.record(remaining, converged=remaining <= tol)
+    state, starts = levels.map(_empty_state), levels.each(levels.bounds[:-1])
+    new = levels.map(_first_directions, space.split(coarse_vectors), starts, width + 2).hold()
+    stiffness = mass = np.empty((0, 0))
+    loop = Iterations("eigenvectors", _MAX_ITER)
+    for step in loop:
+        image = graph.product(degrees, new).hold()
+        *columns, energies = state.reduce(_grams, new, image, masses)
+        stiffness, mass = _bordered(stiffness, columns[0]), _bordered(mass, columns[1])
+        values, mix = rayleigh_ritz(stiffness, mass, width)
+        remaining = np.sqrt(abs(energies[:k]).max() / max(values[-1], 1e-14)) if step > 1 else 1
+        loop.record(remaining, converged=remaining <= tol)
 
-            if step > 1:
-                steps = mix.copy()
-                steps[: len(values)] = 0
-                mix = np.hstack([mix, _orthonormal(steps, mix, mass)])
-            stiffness, mass = mix.T @ stiffness @ mix, mix.T @ mass @ mix
-            state = state.map(_rotate, new, image, masses, mix, values)
-            state = state.hold() if step % STEPS_BETWEEN_DETACHING else state.detach()
-            if not loop.done:
-                correction = coarse_solve(np.vstack(state.reduce(_coarse_residuals, levels)))
-                new = state.map(_directions, levels, space.split(correction)).hold()
-        return values[:k], state.map(_leading, k).hold(), loop
-
-    return restart_if_lost(iterate)
+        if step > 1:
+            steps = mix.copy()
+            steps[: len(values)] = 0
+            mix = np.hstack([mix, _orthonormal(steps, mix, mass)])
+        stiffness, mass = mix.T @ stiffness @ mix, mix.T @ mass @ mix
+        state = state.map(_rotate, new, image, masses, mix, values)
+        state = state.hold() if step % STEPS_BETWEEN_DETACHING else state.detach()
+        if not loop.done:
+            correction = coarse_solve(np.vstack(state.reduce(_coarse_residuals, levels)))
+            new = state.map(_directions, levels, space.split(correction)).hold()
+    return values[:k], state.map(_leading, k).hold(), loop
 
 
 def _orthonormal(steps: Float64s, others: Float64s, mass: Float64s) -> Float64s:

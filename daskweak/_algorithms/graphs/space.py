@@ -8,9 +8,8 @@ import numpy as np
 from numpy.random import Generator
 from sklearn.utils.extmath import randomized_svd
 
-from daskweak._algorithms import seeding
 from daskweak._data.records import stored
-from daskweak._engine import Rows, sample
+from daskweak._engine import Rows, new_seed, sample, sample_size
 from daskweak._kernels.matrices import by_slabs, unit_rows
 from daskweak._types import Floats, Matrix
 
@@ -46,8 +45,8 @@ class Space:
 
     def reduced(self, rows: Rows, rng: Generator) -> Space:
         """One pass: with the leading principal components of a sample."""
-        size = seeding.sample_size(rows, _SAMPLE_ROWS, N_COMPONENTS)
-        X = sample(self.of(rows), size, seeding.new_seed(rng)).X
+        size = sample_size(rows, _SAMPLE_ROWS, N_COMPONENTS)
+        X = sample(self.of(rows), size, new_seed(rng)).X
         mean = (
             X.mean(axis=0, dtype=np.float64).astype(X.dtype) if isinstance(X, np.ndarray) else None
         )

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.random import Generator
 from scipy.cluster.hierarchy import leaves_list, linkage
 
-from daskweak._algorithms import seeding
+from daskweak._algorithms.centers import seeding
 from daskweak._algorithms.neighbors.lists import Candidates, Queries
 from daskweak._data.records import stored
-from daskweak._engine import Rows, sample
+from daskweak._engine import Rows, new_seed, sample, sample_size
 from daskweak._kernels.matrices import dense
 from daskweak._kernels.prototypes import Prototypes
 from daskweak._types import Floats, Ints, Matrix
@@ -63,8 +63,8 @@ def find_cells(rows: Rows, rng: Generator) -> Cells:
     if rows.is_sparse:
         return ONE_CELL
     n_cells = min(int(2 * np.sqrt(rows.n_rows)), _MOST_CELLS, rows.n_rows)
-    size = seeding.sample_size(rows, _SAMPLE_ROWS_PER_CELL * n_cells, n_cells)
-    centers = seeding.spread_centers(sample(rows, size, seeding.new_seed(rng)), n_cells, rng, 2)
+    size = sample_size(rows, _SAMPLE_ROWS_PER_CELL * n_cells, n_cells)
+    centers = seeding.spread_centers(sample(rows, size, new_seed(rng)), n_cells, rng, 2)
     centers = np.unique(centers.astype(rows.dtype), axis=0)
     if len(centers) > 2:
         centers = centers[leaves_list(linkage(centers, "ward"))]

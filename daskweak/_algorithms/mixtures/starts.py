@@ -7,11 +7,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.random import Generator
 
-from daskweak._algorithms import em, kmeans, seeding
-from daskweak._algorithms.covariances import CovarianceType
-from daskweak._algorithms.mixture import Components, Mixture
-from daskweak._algorithms.regularisation import Regulariser, spread
-from daskweak._engine import Rows, Sample, sample
+from daskweak._algorithms.centers import kmeans, seeding
+from daskweak._algorithms.mixtures import em
+from daskweak._algorithms.mixtures.covariances import CovarianceType
+from daskweak._algorithms.mixtures.mixture import Components, Mixture
+from daskweak._algorithms.mixtures.regularisation import Regulariser, spread
+from daskweak._engine import Rows, Sample, sample, sample_size
 from daskweak._kernels.gaussians import group_moments
 from daskweak._kernels.prototypes import Prototypes
 from daskweak._types import Float64s, Ints
@@ -73,7 +74,7 @@ class Starts:
     def _partitions(self, rows: Rows, n_init: int, rng: Generator) -> tuple[Sample, list[Ints]]:
         n_features = 1 if self.kind.diagonal else rows.n_features
         each = max(_ROWS_PER_FEATURE * n_features, 2 * seeding.ROWS_PER_CLUSTER)
-        size = seeding.sample_size(rows, max(self.k * each, _LEAST_ROWS), self.k)
+        size = sample_size(rows, max(self.k * each, _LEAST_ROWS), self.k)
         if self.given.means is not None:
             # A given start leads to the same fit whatever the random state.
             data = sample(rows, size, seed=0)

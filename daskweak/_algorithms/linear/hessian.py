@@ -21,7 +21,7 @@ import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotrs
 from scipy.special import softmax
 
-from daskweak._algorithms.quasi_newton import Solve
+from daskweak._algorithms.linear.quasi_newton import Solve
 from daskweak._algorithms.standardizing import Scaling
 from daskweak._kernels.linear import scaled_rows
 from daskweak._types import Float64s, Matrix

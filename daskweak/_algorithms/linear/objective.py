@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from daskweak._algorithms.linear_hessian import HessianPlan, isotropic_inverse
-from daskweak._algorithms.quasi_newton import Point, Solve
+from daskweak._algorithms.linear.hessian import HessianPlan, isotropic_inverse
+from daskweak._algorithms.linear.quasi_newton import Point, Solve
 from daskweak._algorithms.standardizing import Scaling
 from daskweak._engine import Block, Rows
 from daskweak._kernels import losses

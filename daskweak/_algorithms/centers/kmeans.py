@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from daskweak._algorithms import breathing, seeding
-from daskweak._algorithms.lloyd import lloyd, means, refine
-from daskweak._engine import Block, Rows, Sample, sample
+from daskweak._algorithms.centers import breathing, seeding
+from daskweak._algorithms.centers.lloyd import lloyd, means, refine
+from daskweak._engine import Block, Rows, Sample, new_seed, sample, sample_size
 from daskweak._kernels.matrices import by_slabs, unit_rows
 from daskweak._kernels.prototypes import Prototypes
 from daskweak._types import Float64s, Floats, Ints, Matrix
@@ -24,14 +24,14 @@ def starts(
     rows: Rows, k: int, init: str, n_init: int, rng: Generator, spherical: bool = False
 ) -> list[Float64s]:
     """`n_init` independent sets of k centres, from at most two passes."""
-    size = seeding.sample_size(rows, seeding.search_size(k), k)
+    size = sample_size(rows, seeding.search_size(k), k)
     if init == "random":
-        data = sample(rows, size, seeding.new_seed(rng))
+        data = sample(rows, size, new_seed(rng))
         return [seeding.random_rows(data, k, rng) for _ in range(n_init)]
     if init == "k-means++":
         data = seeding.weighted_sample(rows, k, size, rng)
         return [seeding.plus_plus(data, k, rng) for _ in range(n_init)]
-    larger = seeding.sample_size(rows, min(_GROWTH * size, rows.n_rows // 4), size)
+    larger = sample_size(rows, min(_GROWTH * size, rows.n_rows // 4), size)
     data = seeding.weighted_sample(rows, k, larger, rng)
     return [search(data, k, rng, spherical) for _ in range(n_init)]
 

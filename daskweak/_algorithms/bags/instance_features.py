@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy.spatial.distance import pdist
 
-from daskweak._algorithms.bag_rows import BagRows
-from daskweak._algorithms.linear import LinearModel
+from daskweak._algorithms.bags.bag_rows import BagRows
+from daskweak._algorithms.linear.solver import LinearModel
 from daskweak._algorithms.nystrom import NystromMap
 from daskweak._algorithms.standardizing import ColumnMoments, Scaling
 from daskweak._data.records import stored

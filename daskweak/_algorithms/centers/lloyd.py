@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from daskweak._algorithms.assignment import Step, Totals
+from daskweak._algorithms.centers.assignment import Step, Totals
 from daskweak._engine import Block, Blocks, Iterations, Rows, Sample, Scratch, scratch_for
 from daskweak._kernels.matrices import dense, unit_rows
 from daskweak._kernels.prototypes import Prototypes

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from daskweak._algorithms.covariances import CovarianceType, diagonals
-from daskweak._algorithms.mixture import Components, Mixture
+from daskweak._algorithms.mixtures.covariances import CovarianceType, diagonals
+from daskweak._algorithms.mixtures.mixture import Components, Mixture
 from daskweak._engine import logger
 from daskweak._types import Bools, Float64s, Floats
 

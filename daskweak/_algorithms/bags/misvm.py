@@ -14,11 +14,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import brentq
 
-from daskweak._algorithms import linear
-from daskweak._algorithms.bag_rows import BagRows, Pieces
-from daskweak._algorithms.concepts import CLEAR_GAP
-from daskweak._algorithms.linear import LinearModel, Solution, totals_by_class
-from daskweak._algorithms.linear_objective import Objective
+from daskweak._algorithms.bags.bag_rows import BagRows, Pieces
+from daskweak._algorithms.bags.concepts import CLEAR_GAP
+from daskweak._algorithms.linear import solver
+from daskweak._algorithms.linear.objective import Objective
+from daskweak._algorithms.linear.solver import LinearModel, Solution, totals_by_class
 from daskweak._algorithms.standardizing import ColumnMoments
 from daskweak._engine import Block, Iterations, Rows
 from daskweak._types import Bools, Float64s, Ints, Matrix
@@ -114,7 +114,7 @@ class Learner:
         bags = self.bags
         rows = bags.relabel(_inherited, bags.each(positive), bags.each(weights / bags.sizes))
         rows = replace(rows, total_weight=float(weights.sum()))
-        start = linear.cold_start(rows, self.objective, totals_by_class(positive, weights, 2))
+        start = solver.cold_start(rows, self.objective, totals_by_class(positive, weights, 2))
         solution = self._solve(rows, start)
         # From now on every instance has its bag's whole weight.
         return solution._replace(influence=solution.influence * bags.sizes.mean())
@@ -129,7 +129,7 @@ class Learner:
 
     def _solve(self, rows: Rows, start: Solution) -> Solution:
         loop = Iterations("MISVM's linear model", _SOLVER_STEPS)
-        return linear.solve(rows, self.objective, start, loop, self.tol * _SOLVER_TOL_SHARE)
+        return solver.solve(rows, self.objective, start, loop, self.tol * _SOLVER_TOL_SHARE)
 
     @property
     def _strangeness(self) -> Callable[[Matrix], Float64s]:

@@ -5,8 +5,8 @@ from functools import partial
 import numpy as np
 from numpy.random import Generator
 
-from daskweak._algorithms.lloyd import refine
-from daskweak._engine import Block, Rows, Sample, sample
+from daskweak._algorithms.centers.lloyd import refine
+from daskweak._engine import Block, Rows, Sample, new_seed, sample
 from daskweak._kernels.matrices import dense
 from daskweak._kernels.prototypes import Prototypes
 from daskweak._types import Float64s, Ints
@@ -16,16 +16,6 @@ ROWS_PER_CLUSTER = 128
 _LEAST_ROWS = 4096
 _PILOT_ROWS_PER_CLUSTER = 16
 _SPREADING_ROWS_PER_CENTER = 4
-_MOST_SAMPLE_BYTES = 128 * 2**20
-
-
-def new_seed(rng: Generator) -> int:
-    return int(rng.integers(2**63))
-
-
-def sample_size(rows: Rows, wanted: int, needed: int = 1) -> int:
-    """`wanted` rows, or as many as the client should hold, but never fewer than `needed`."""
-    return max(min(wanted, _MOST_SAMPLE_BYTES * rows.n_rows // max(rows.nbytes, 1)), needed)
 
 
 def search_size(k: int) -> int:

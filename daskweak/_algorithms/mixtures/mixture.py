@@ -10,7 +10,7 @@ from numpy.random import Generator
 from numpy.typing import DTypeLike
 from scipy.linalg import solve_triangular
 
-from daskweak._algorithms.covariances import CovarianceType, diagonals
+from daskweak._algorithms.mixtures.covariances import CovarianceType, diagonals
 from daskweak._engine import Block, Rows
 from daskweak._kernels.gaussians import Gaussians, Moments
 from daskweak._types import Bools, Float64s, Floats, Ints

@@ -11,18 +11,17 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import softmax
 
-from daskweak._algorithms.linear_objective import Objective, Passes
-from daskweak._algorithms.quasi_newton import minimize
+from daskweak._algorithms.linear.objective import Objective, Passes
+from daskweak._algorithms.linear.quasi_newton import minimize
 from daskweak._algorithms.standardizing import ColumnMoments
 from daskweak._data.records import stored
-from daskweak._engine import Block, Iterations, Rows, Sample, sample
+from daskweak._engine import Block, Iterations, Rows, Sample, sample, sample_size
 from daskweak._kernels.matrices import by_slabs
 from daskweak._types import Float64s, Ints, Matrix, Values
 
 # Samples only choose where to start, so they need no seed from the user.
 _SEED = 0
 _SHRINK = 16
-_SAMPLE_BYTES = 32 * 2**20
 # A smaller sample overfits and is a worse start than zero; a larger one saves no further pass.
 _LEAST_ROWS_PER_UNKNOWN, _MOST_ROWS_PER_UNKNOWN = 10, 1000
 _LEAST_SAMPLE = 2000
@@ -75,7 +74,7 @@ def cold_start(rows: Rows, objective: Objective, class_totals: Float64s) -> Solu
     """The solution on a sample, which takes one pass; or zero, where rows are too few for that."""
     unknowns, width = prod(objective.shape), objective.shape[1]
     ample = _MOST_ROWS_PER_UNKNOWN * unknowns
-    size = min(rows.n_rows // _SHRINK, ample, _rows_within(_SAMPLE_BYTES, rows))
+    size = sample_size(rows, min(rows.n_rows // _SHRINK, ample))
     if size < max(_LEAST_ROWS_PER_UNKNOWN * unknowns, _LEAST_SAMPLE):
         # At zero the log loss bends by about ¼, and a row has the squared length `width`.
         return Solution(
@@ -84,11 +83,6 @@ def cold_start(rows: Rows, objective: Objective, class_totals: Float64s) -> Solu
     few = _stratified(rows, size, class_totals).rows()
     loop = Iterations("linear model on a sample", _SAMPLE_STEPS)
     return solve(few, objective, cold_start(few, objective, class_totals), loop, _SAMPLE_TOL)
-
-
-def _rows_within(nbytes: int, rows: Rows) -> int:
-    # A power of two, since the size of sparse rows is estimated, differently for other chunks.
-    return 1 << max((nbytes * rows.n_rows // rows.nbytes).bit_length() - 1, 0)
 
 
 def _of_class(values: Float64s, block: Block) -> Float64s:
@@ -146,7 +140,7 @@ def calibrate(rows: Rows, model: LinearModel, class_weights: Float64s, totals: F
     One factor for all classes leaves the likeliest class the predicted one. As in Platt's scaling,
     the labels are slightly smoothed, or separable rows would ask for certainty.
     """
-    data = sample(rows, min(_CALIBRATION_ROWS, _rows_within(_SAMPLE_BYTES, rows)), _SEED)
+    data = sample(rows, sample_size(rows, _CALIBRATION_ROWS), _SEED)
     scores, y = model.class_scores(data.X), np.asarray(data.y)
     doubt = 2 / (np.maximum(totals[y], 1) + 2)
     target = (1 - doubt) * scores[np.arange(len(y)), y] + doubt * scores.mean(axis=1)

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from daskweak._algorithms.lloyd import refine
-from daskweak._algorithms.seeding import plus_plus
+from daskweak._algorithms.centers.lloyd import refine
+from daskweak._algorithms.centers.seeding import plus_plus
 from daskweak._engine import Iterations, Rows, Sample
 from daskweak._kernels.matrices import dense, sums_by
 from daskweak._kernels.prototypes import Prototypes

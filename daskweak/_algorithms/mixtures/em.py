@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from daskweak._algorithms.mixture import Components, Mixture
-from daskweak._algorithms.regularisation import Regulariser
+from daskweak._algorithms.mixtures.mixture import Components, Mixture
+from daskweak._algorithms.mixtures.regularisation import Regulariser
 from daskweak._engine import Block, Iterations, Rows
 from daskweak._kernels.gaussians import Gaussians, Moments
 from daskweak._types import Float64s

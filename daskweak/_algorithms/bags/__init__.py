@@ -1,0 +1,1 @@
+"""Reductions over the instances of each bag, and the methods on them."""

@@ -1,0 +1,1 @@
+"""k-means: starts, Lloyd's algorithm, and what fitted centres do."""

@@ -1,0 +1,1 @@
+"""The one linear solver, and the objective that it minimises."""

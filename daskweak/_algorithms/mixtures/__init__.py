@@ -1,0 +1,1 @@
+"""Gaussian mixtures: starts, the EM loop, and what a fitted mixture does."""

@@ -1,0 +1,55 @@
+"""Running graphs on one of dask's local schedulers."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any
+
+from dask.callbacks import Callback
+from dask.task_spec import DataNode
+from dask.typing import Key
+from distributed.system import MEMORY_LIMIT
+
+from daskweak._engine.config import memory_budget
+from daskweak._engine.progress import Progress
+from daskweak._engine.session import current
+from daskweak._types import TaskGraph
+
+
+class _Ticks(Callback):
+    def __init__(self, progress: Progress, total: int) -> None:
+        super().__init__()
+        self._progress, self._total = progress, total
+
+    def _posttask(self, key: Key, result: Any, graph: TaskGraph, state: Any, worker: Any) -> None:
+        self._progress.tasks(len(state["finished"]), self._total)
+
+
+class Local:
+    """Threads, processes or no parallelism at all. Held values stay in this process."""
+
+    n_processes = 1
+
+    def __init__(self, get: Callable[..., Any]) -> None:
+        self._get = get
+
+    @cached_property
+    def budget(self) -> int:
+        return memory_budget([MEMORY_LIMIT])
+
+    def compute(self, graph: TaskGraph, keys: Sequence[Key]) -> list[Any]:
+        if len(graph) == 1:
+            return [graph[keys[0]]({})]
+        progress = current().progress
+        if not progress.shown:
+            return list(self._get(graph, list(keys)))
+        callbacks = [*Callback.active, _Ticks(progress, len(graph))._callback]
+        return list(self._get(graph, list(keys), callbacks=callbacks))
+
+    def hold(self, graph: TaskGraph, keys: Sequence[Key]) -> list[Any]:
+        return [DataNode(None, value) for value in self.compute(graph, keys)]
+
+    def detach(self, held: Sequence[Any]) -> list[Any]:
+        return list(held)
+
+    def on_each_process(self, function: Callable[..., None], *args: Any) -> None:
+        function(*args)
