@@ -4,9 +4,9 @@ from numpy.testing import assert_allclose
 from scipy.optimize import rosen, rosen_der
 from scipy.special import logsumexp
 
-from daskweak._algorithms import linear
-from daskweak._algorithms.linear_objective import Objective, Passes
-from daskweak._algorithms.quasi_newton import Point, minimize
+from daskweak._algorithms.linear import solver
+from daskweak._algorithms.linear.objective import Objective, Passes
+from daskweak._algorithms.linear.quasi_newton import Point, minimize
 from daskweak._algorithms.standardizing import ColumnMoments
 from daskweak._engine import Iterations, open_rows
 from daskweak._kernels import losses
@@ -55,10 +55,10 @@ def test_the_log_loss_is_exact_at_any_score(n_scores, spread):
 
 def test_a_warm_start_at_the_optimum_stays_there():
     rows, objective = setting("log", 3)
-    start = linear.cold_start(rows, objective, linear.survey(rows, 3).class_totals)
+    start = solver.cold_start(rows, objective, solver.survey(rows, 3).class_totals)
     cold, warm = Iterations("cold", 50), Iterations("warm", 50)
-    solution = linear.solve(rows, objective, start, cold, 1e-20)
-    again = linear.solve(rows, objective, solution, warm, 1e-20)
+    solution = solver.solve(rows, objective, start, cold, 1e-20)
+    again = solver.solve(rows, objective, solution, warm, 1e-20)
     assert len(cold) > len(warm) == 1
     assert_allclose(again.theta, solution.theta, atol=1e-9)
 

@@ -1,0 +1,1 @@
+"""daskweak beside its peers. Run `python -m benchmarks --help`."""

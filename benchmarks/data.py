@@ -1,0 +1,45 @@
+"""The benchmarks' inputs, as (X, y)."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+from sklearn.datasets import make_blobs
+from sklearn.decomposition import PCA
+
+Data = tuple[np.ndarray, np.ndarray]
+
+
+class MissingData(Exception):
+    pass
+
+
+def blobs(n: int, d: int, k: int, spread: float, dtype: str = "float32") -> Data:
+    """Gaussians of the given standard deviation, with centres uniform in a cube of side 20."""
+    X, y = make_blobs(n, d, centers=k, cluster_std=spread, random_state=n + d + k)
+    return X.astype(dtype), y
+
+
+def noise(n: int, d: int) -> Data:
+    """One Gaussian: no clusters to find, and the slowest case for Lloyd's algorithm."""
+    return np.random.default_rng(0).standard_normal((n, d), np.float32), np.zeros(n, int)
+
+
+def public(name: str) -> Data:
+    if not (folder := os.environ.get("DASKWEAK_DATA")):
+        raise MissingData("DASKWEAK_DATA is not set")
+    with np.load(Path(folder) / f"{name}.npz") as arrays:
+        return arrays["X"].astype(np.float32), arrays["y"].astype(int)
+
+
+def mnist_components() -> Data:
+    X, y = public("mnist")
+    return PCA(50, random_state=0).fit_transform(X), y
+
+
+def few_labels(y: np.ndarray, each: int) -> np.ndarray:
+    """y with -1 for all but `each` rows of every class."""
+    rng, partial = np.random.default_rng(0), np.full_like(y, -1)
+    for label in np.unique(y):
+        partial[rng.choice(np.flatnonzero(y == label), each, replace=False)] = label
+    return partial

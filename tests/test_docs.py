@@ -1,0 +1,41 @@
+"""The Python in the documentation and the examples runs."""
+
+import doctest
+import re
+import runpy
+from pathlib import Path
+
+import pytest
+
+from daskweak._engine import iterations
+
+ROOT = Path(__file__).parent.parent
+CODE = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def name(path):
+    return path.name
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if CODE.search(page.read_text("utf-8"))], ids=name
+)
+def test_the_code_on_a_page_runs(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec("\n".join(CODE.findall(page.read_text("utf-8"))), {"__name__": "page"})
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\(([^):#]+)[)#]", page.read_text("utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_digits_example_shows_a_good_result(capsys):
+    runpy.run_path(ROOT / "examples" / "digits.py")
+    assert int(re.search(r"gets (\d+)% right", capsys.readouterr().out)[1]) >= 80
+
+
+def test_docstring_examples():
+    assert doctest.testmod(iterations).failed == 0
