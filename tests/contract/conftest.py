@@ -109,8 +109,10 @@ def pytest_generate_tests(metafunc):
 
 
 @pytest.fixture
-def several_blocks():
-    with dask.config.set({"daskweak.block-size": "8 KiB"}):
+def several_blocks(subject):
+    # Blocks for an RBF kernel are sized by its features, of which there are many more.
+    wide = subject.takes_bags and subject.make().get_params().get("kernel") == "rbf"
+    with dask.config.set({"daskweak.block-size": "400 KiB" if wide else "8 KiB"}):
         yield
 
 

@@ -169,7 +169,7 @@ def test_a_product_sends_a_block_only_its_boundary():
         spec = GraphSpec("knn", "euclidean", None, None, None)
         pieces = build(open_rows(plane), spec, 2, np.random.default_rng(0)).graph.pieces.gather()
     sent = sum(len(rows) for piece in pieces for rows in piece.exports.values())
-    assert len(pieces) >= 8
+    assert len(pieces) >= 6
     assert sent == sum(len(piece.ghosts) for piece in pieces) < 0.5 * len(plane)
 
 

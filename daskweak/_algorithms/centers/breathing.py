@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from daskweak._algorithms.centers.lloyd import refine
+from daskweak._algorithms.centers.lloyd import SAME_ERROR, refine
 from daskweak._algorithms.centers.seeding import plus_plus
 from daskweak._engine import Iterations, Rows, Sample
 from daskweak._kernels.matrices import dense, sums_by
@@ -81,6 +81,7 @@ def search(data: Sample, k: int, rng: Generator, spherical: bool = False) -> Flo
         trial = _settle(data, rows, _breathe_out(wide, k), spherical)
         if not trial.error < best.error * (1 - _LEAST_GAIN / k):
             depth //= 2
-        best = min(best, trial, key=lambda solution: solution.error)
+        if trial.error < best.error * (1 - SAME_ERROR):
+            best = trial
         loop.record(best.error, converged=depth == 0 or best.error == 0)
     return best.centers

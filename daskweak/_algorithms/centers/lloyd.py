@@ -15,6 +15,9 @@ from daskweak._kernels.matrices import dense, unit_rows
 from daskweak._kernels.prototypes import Prototypes
 from daskweak._types import Float64s, Ints
 
+SAME_ERROR = 1e-9
+"""Errors this close are one solution; choosing by rounding would only renumber its clusters."""
+
 # With momentum, a run also ends once a step lowers the error by less than this times `tol`.
 _LEAST_GAIN = 0.2
 
@@ -121,7 +124,8 @@ class Lloyd:
         results = self.rows.reduce(_inertias, [self._step(run) for run in runs])
         for run, (inertia, weights) in zip(runs, results, strict=True):
             run.inertia, run.weights = float(inertia), weights
-        return min(runs, key=lambda run: run.inertia)
+        least = min(run.inertia for run in runs)
+        return next(run for run in runs if run.inertia <= least * (1 + SAME_ERROR))
 
     def labels(self, run: Run) -> Blocks[Ints]:
         """A recipe that is quick while this object's cache lasts."""

@@ -25,15 +25,26 @@ def _on_sphere(vectors: Float64s, start: int) -> Block:
     return Block(start, frozen(unit_rows(vectors)))
 
 
+def _first_rows(labels: Ints, numbers: Ints, k: int) -> Ints:
+    firsts = np.full(k, np.iinfo(np.int64).max)
+    np.minimum.at(firsts, labels, numbers)
+    return firsts
+
+
 def embedding_centers(field: Field, width: int, k: int, n_init: int, rng: Generator) -> Float64s:
-    """k-means on the embedding's rows at length 1 (Ng, Jordan and Weiss, 2002)."""
+    """k-means on the embedding's rows at length 1 (Ng, Jordan and Weiss, 2002).
+
+    Clusters are numbered by their first rows, since rounding can turn the embedding as a whole.
+    """
     values = field.values
     blocks = values.map(_on_sphere, values.each(values.bounds[:-1]))
     rows = field.source.of(blocks, width, np.float64).hold_if_fits()
     with lloyd(rows) as solver:
         runs = [solver.start(start, 300) for start in kmeans.starts(rows, k, "auto", n_init, rng)]
         solver.converge(runs, 1e-4)
-        return solver.measure(runs).centers
+        best = solver.measure(runs)
+        firsts = solver.labels(best).reduce(_first_rows, rows.row_numbers(), k, merge=np.minimum)
+    return best.centers[np.argsort(firsts, kind="stable")]
 
 
 def nearest_center(vectors: Float64s, centers: Float64s) -> Ints:
