@@ -6,6 +6,7 @@ import numpy as np
 
 from daskweak._algorithms.linear import solver
 from daskweak._algorithms.linear.objective import LOSSES, Objective
+from daskweak._algorithms.linear.rarity import rarity_penalties
 from daskweak._algorithms.linear.solver import LinearModel
 from daskweak._base import Classifier, fitting
 from daskweak._base.class_weights import CLASS_WEIGHT, class_weights, require_two_classes
@@ -19,8 +20,8 @@ class LinearClassifier(Classifier):
     The baseline when every row has a label, and usually enough on embeddings and on sparse text.
     Features need no scaling, and may be correlated.
 
-    It minimises ½‖w‖² + C Σ weight · loss, with a free intercept. That takes one pass for the
-    columns' moments, one for a sample to start from, one for the start, and about one for each
+    It minimises ½‖w‖² + C Σ weight · loss, with a free intercept. That takes two passes for
+    the columns' scales, one for a sample to start from, one for the start, and about one for each
     iteration; the squared hinge takes one more for `predict_proba`. Nothing is kept for each row.
 
     Parameters
@@ -32,8 +33,8 @@ class LinearClassifier(Classifier):
         The weight of the loss. Smaller values regularise more.
     fit_intercept : bool
     standardize : bool
-        Penalise the coefficients of standardised columns, so that their units don't matter. Turn
-        it off where the columns' scales mean something, as with tf-idf. The speed is the same.
+        Penalise the coefficients of standardised columns, so that their units don't matter.
+        Columns that few rows use, such as words, are penalised more, so that they don't overfit.
     class_weight : "balanced", dict or None
         A factor for each class's loss. "balanced" gives all classes the same total weight.
     tol : float
@@ -95,6 +96,7 @@ class LinearClassifier(Classifier):
             columns.scaling(center=self.fit_intercept),
             standardize=self.standardize,
             fit_intercept=self.fit_intercept,
+            rarity=rarity_penalties(rows, columns) if self.standardize else 1.0,
         )
         start = solver.cold_start(rows, objective, totals)
         loop = Iterations(type(self).__name__, self.max_iter)

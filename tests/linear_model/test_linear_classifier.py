@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.datasets import load_digits
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.preprocessing import StandardScaler
@@ -29,6 +30,15 @@ def distorted(X):
     """The same information in correlated columns of very different scales, far from the origin."""
     rng, d = np.random.default_rng(1), X.shape[1]
     return X @ (rng.normal(size=(d, d)) + 2) * np.logspace(-3, 3, d) + 50
+
+
+def word_counts(n_classes, n_rows=2000, n_words=8000, length=60):
+    """Documents whose classes each bend Zipf's law a little."""
+    rng = np.random.default_rng(0)
+    y = rng.integers(n_classes, size=n_rows)
+    shares = np.exp(0.5 * rng.normal(size=(n_classes, n_words))) / np.arange(1, n_words + 1)
+    shares /= shares.sum(axis=1, keepdims=True)
+    return sparse.vstack([sparse.csr_array(rng.multinomial(length, shares[[c]])) for c in y]), y
 
 
 def exact(loss, **options):
@@ -150,6 +160,36 @@ def test_a_rare_class_and_rare_columns_reach_the_optimum(loss):
     model = LinearClassifier(loss).fit(X, y)
     assert model.n_iter_ <= 50
     assert model.history_[-1] == pytest.approx(exact(loss).fit(X, y).history_[-1], rel=1e-6)
+
+
+@both_losses
+@two_or_more
+@pytest.mark.parametrize("tfidf", [True, False])
+def test_defaults_are_quick_and_accurate_on_text(loss, n_classes, tfidf):
+    X, y = word_counts(n_classes)
+    X = TfidfTransformer().fit_transform(X) if tfidf else X
+    model = LinearClassifier(loss).fit(X[:1000], y[:1000])
+    peer = LogisticRegression(solver="newton-cg") if loss == "log" else LinearSVC(random_state=0)
+    peer.fit(X[:1000], y[:1000])
+    assert model.n_iter_ <= 60
+    assert model.score(X[1000:], y[1000:]) >= peer.score(X[1000:], y[1000:]) - 0.02
+
+
+@both_losses
+def test_a_measurement_beside_text_still_counts(loss):
+    words, _ = word_counts(2)
+    income = np.random.default_rng(1).normal(50_000, 10_000, size=(words.shape[0], 1))
+    X, y = sparse.hstack([words, income], format="csr"), income[:, 0] > 50_000
+    assert LinearClassifier(loss).fit(X[:1000], y[:1000]).score(X[1000:], y[1000:]) > 0.85
+
+
+def test_rarity_depends_on_neither_storage_nor_units_nor_weights():
+    X, y = word_counts(2, n_rows=200, n_words=400, length=10)
+    copies = np.random.default_rng(0).integers(0, 3, len(y))
+    moved = X.toarray() * np.linspace(-3, 5, 400) + 100
+    weighted = exact("log").fit(X, y, copies)
+    repeated = exact("log").fit(moved.repeat(copies, 0), y.repeat(copies))
+    assert_allclose(weighted.decision_function(X), repeated.decision_function(moved), atol=1e-7)
 
 
 @both_losses

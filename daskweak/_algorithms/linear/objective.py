@@ -45,11 +45,17 @@ class Objective:
 
     @staticmethod
     def of(
-        loss: str, costs: Float64s, scaling: Scaling, *, standardize: bool, fit_intercept: bool
+        loss: str,
+        costs: Float64s,
+        scaling: Scaling,
+        *,
+        standardize: bool,
+        fit_intercept: bool,
+        rarity: Float64s | float = 1.0,
     ) -> Objective:
-        """Penalise the coefficients of standardised columns, or else those of the user's."""
+        """Penalise the coefficients of standardised columns, times `rarity`, or else the user's."""
         factors = scaling.factors
-        penalties = np.where(standardize | (factors == 0), 1.0, factors**2)
+        penalties = np.where(standardize | (factors == 0), rarity, factors**2)
         penalties = np.append(penalties, float(not fit_intercept))
         return Objective(LOSSES[loss], costs, scaling, float(fit_intercept), penalties)
 
