@@ -69,7 +69,7 @@ class Columns:
     def find(self, names: Sequence[Any], source: object, index: Sequence[Any] = ()) -> FoundColumns:
         """Look the columns up among the `names` of the table that messages call `source`.
 
-        The columns in `index` only number the rows, so they are features only if named as such.
+        The columns in `index` only number or pad the rows, and are features only if named as such.
         """
         counts = Counter(names)
 

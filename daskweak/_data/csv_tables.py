@@ -35,6 +35,10 @@ _OPTIONS = """all_varchar=true, comment='', quote='"', escape='"', hive_partitio
 # Also 1.0, which is how pandas writes whole numbers in a column with gaps.
 _WHOLE_NUMBER = r"^(0|-?[1-9][0-9]{0,17})(\.0)?$"
 _NUMBER = re.compile(r"[-+]?[0-9.]+([eE][-+]?[0-9]+)?")
+# What DuckDB calls a column whose header cell is empty.
+_UNNAMED = re.compile(r"column[0-9]+")
+_EVEN_OUT = "Give every line the same number, and remove any line of only spaces."
+_TOTAL = r"(?i)^((grand|sub) ?)?(totals?|sum):?$"
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,6 +73,25 @@ class _Block:
         return cells
 
 
+class _Totals:
+    """Watches the rows' first cells for a last line of sums, which would pass for an outlier."""
+
+    def __init__(self) -> None:
+        self._count, self._last = 0, ""
+
+    def see(self, cells: pa.Array) -> None:
+        self._count += pc.match_substring_regex(cells, _TOTAL).true_count
+        self._last = cells[-1].as_py()
+
+    def refuse(self, location: Location) -> None:
+        # A word that starts other rows too is a class or a bag.
+        if self._count == 1 and re.match(_TOTAL, self._last):
+            raise ValueError(
+                f"{location}: the last row starts with {self._last!r}, so it seems to sum the "
+                "others. Remove it; or if it is data, move it up."
+            )
+
+
 class _File:
     """One file, in the dialect that DuckDB finds."""
 
@@ -82,6 +105,7 @@ class _File:
             [(skipped, has_header, found)] = database.sql(sniff).fetchall()
         header = [column["name"] for column in found]
         self.names: list[Any] = header if has_header else list(range(len(header)))
+        self._cells = {name: f"nullif(trim(#{i + 1}), '')" for i, name in enumerate(self.names)}
         self._check_reading(skipped, has_header)
 
     def _check_reading(self, skipped: int, has_header: bool) -> None:
@@ -89,12 +113,12 @@ class _File:
         if skipped and not has_header:
             raise ValueError(
                 f"{self.location}: line {skipped + 1} has {len(self.names)} cells, and the line "
-                "before it does not. Give every line the same number of cells."
+                f"before it does not. {_EVEN_OUT}"
             )
         if len(self.names) == 1 and re.search("[,;\t]", str(self.names[0])):
             raise ValueError(
                 f"{self.location} does not split into columns, because its lines differ in their "
-                "number of cells. Give every line the same number."
+                f"number of cells. {_EVEN_OUT}"
             )
         doubts = []
         if skipped:
@@ -109,23 +133,49 @@ class _File:
         for doubt in doubts:
             warnings.warn(f"{self.location}: {doubt}.", stacklevel=2)
 
+    def padding(self) -> set[Any]:
+        """The columns with neither a name nor a value, which separators at a line's end make."""
+        empty = [n for n in self.names if isinstance(n, int) or _UNNAMED.fullmatch(n)]
+        # The first rows rule out nearly all, and so save most files a second reading.
+        for limit in "LIMIT 100", "":
+            if empty:
+                cells = ", ".join(self._cells[name] for name in empty)
+                with self._errors():
+                    [counts] = self._select(cells, limit).aggregate("count(COLUMNS(*))").fetchall()
+                empty = [name for name, count in zip(empty, counts, strict=True) if not count]
+        return set(empty)
+
     def blocks(self, columns: FoundColumns) -> Iterator[tuple[Values, pa.RecordBatch]]:
         """The features, checked, and the text of each role."""
-        place = {name: f"#{i + 1}" for i, name in enumerate(self.names)}
-        # Without the trim, DuckDB moves the cast into its scan, where a bad cell ends the query.
-        numbers = [f"try_cast(trim({place[name]}) AS DOUBLE)" for name in columns.features]
-        texts = [f"nullif(trim({place[n]}), '') AS \"{role}\"" for role, n in columns.roles.items()]
+        cells = self._cells
+        # Without their trim, DuckDB moves the cast into its scan, where a bad cell ends the query.
+        numbers = [f"try_cast({cells[name]} AS DOUBLE)" for name in columns.features]
+        texts = [f'{cells[name]} AS "{role}"' for role, name in columns.roles.items()]
+        # A row's first cell that is not empty tells blank rows and totals from data.
+        selected = ", ".join([*numbers, *texts, f"coalesce({', '.join(cells.values())}) AS lead"])
         height = max_block_rows([len(numbers)], np.float64)
-        n_read = 0
+        n_read, n_kept, totals = 0, 0, _Totals()
         with self._errors():
-            for batch in self._select(", ".join(numbers + texts)).to_arrow_reader(height):
+            for batch in self._select(selected).to_arrow_reader(height):
+                places = n_read + np.flatnonzero(batch["lead"].is_valid())
+                n_read += len(batch)
+                if len(places) < len(batch):
+                    batch = batch.filter(batch["lead"].is_valid())
+                if not len(batch):
+                    continue
+                totals.see(batch["lead"])
                 X = np.asarray(batch.select(range(len(numbers))).to_tensor(null_to_nan=True))
                 if gap := first_gap(X):
-                    row, name = n_read + gap[0], columns.features[gap[1]]
-                    [(cell,)] = self._select(place[name], f"LIMIT 1 OFFSET {row}").fetchall()
+                    if gap[0] == len(X) - 1:
+                        totals.refuse(self.location)
+                    row, name = int(places[gap[0]]), columns.features[gap[1]]
+                    [(cell,)] = self._select(cells[name], f"LIMIT 1 OFFSET {row}").fetchall()
                     raise bad_cell(self.location, name, row, cell)
                 yield X, batch.select(list(columns.roles))
-                n_read += len(X)
+                n_kept += len(X)
+        totals.refuse(self.location)
+        if n_kept < n_read:
+            warnings.warn(f"{self.location}: skipped {n_read - n_kept} empty row(s).", stacklevel=2)
 
     def _select(self, what: str, clause: str = "") -> duckdb.DuckDBPyRelation:
         query = f"SELECT {what} FROM read_csv({self._arguments}) {clause}"
@@ -184,7 +234,9 @@ def read_csv(
 def _find_columns(files: list[_File], wanted: Columns, root: Location) -> FoundColumns:
     first = files[0]
     check_same_columns({file.location: file.names for file in files})
-    columns = wanted.find(first.names, root)
+    padding = set.intersection(*(file.padding() for file in files))
+    # A file without any value is better reported as having no rows.
+    columns = wanted.find(first.names, root, list(padding) if padding < set(first.names) else ())
     # pandas and R write row numbers under an empty name. As a feature they would ruin a fit.
     corner = columns.features[0]
     if not wanted.features and corner == first.names[0] and re.fullmatch("column0+", str(corner)):

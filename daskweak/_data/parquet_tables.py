@@ -76,6 +76,12 @@ class _File:
         }
         self.names = [*self.schema.names, *self.folder_columns]
 
+    def index_columns(self) -> list[str]:
+        """What pandas or dask stored of a frame's index, which is no feature in a frame either."""
+        listed = (self.schema.pandas_metadata or {}).get("index_columns", [])
+        unnamed = re.compile(r"__(index_level_\d+|null_dask_index)__")
+        return [name for name in self.names if name in listed or unnamed.fullmatch(name)]
+
     def type_of(self, name: str) -> pa.DataType:
         found = pa.string() if name in self.folder_columns else self.schema.field(name).type
         return found.value_type if pa.types.is_dictionary(found) else found
@@ -114,10 +120,7 @@ def read_parquet(root: Location, locations: list[Location], wanted: Columns) -> 
         raise ValueError(f"{root} has no rows.")
     first = files[0]
     check_same_columns({file.location: file.names for file in files})
-    index = [
-        name for name in first.names if re.fullmatch(r"__(index_level_\d+|null_dask_index)__", name)
-    ]
-    columns = wanted.find(first.names, root, index)
+    columns = wanted.find(first.names, root, first.index_columns())
 
     dtypes = {_feature_dtype(file, name) for file in files for name in columns.features}
     widths = {name: first.width_of(name) for name in columns.features}

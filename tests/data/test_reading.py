@@ -164,6 +164,8 @@ def test_a_bad_parquet_cell_names_its_file_and_column(parquet, cells, message):
         'id\tx\tkind\n"007"\t"1"\t"NA"\n#8\t2.5\t""\n\'9\t3\tnull\n',
         "id, x, kind\n007, 1, NA\n#8, 2.5, \n'9, 3, null\n",
         "007,1,NA\n#8,2.5,\n'9,3,null\n",
+        "id,x,kind,,\n007,1,NA,,\n#8,2.5,,,\n'9,3,null,,\n",
+        "007,1,NA,\n#8,2.5,,\n'9,3,null,\n",
     ],
 )
 def test_csv_text_stays_as_it_is(csv, text):
@@ -188,6 +190,19 @@ def test_csv_labels_are_numbers_only_if_all_are_whole(csv, cells, labels):
     assert list(map(repr, y.compute().tolist())) == list(map(repr, labels))
 
 
+def test_rows_of_only_separators_are_skipped_aloud(csv):
+    with pytest.warns(UserWarning, match="skipped 31 empty row"):
+        table = read(csv("id,x\np,1\n , \nq,2\n" + ",\n" * 30), id="id")
+    assert (table.ids.compute().tolist(), table.X.compute().tolist()) == (["p", "q"], [[1], [2]])
+
+
+@pytest.mark.parametrize("column", [{"id": 0}, {"label": 0}, {"drop": 0}])
+def test_a_last_row_of_totals_is_not_data(csv, column):
+    with pytest.raises(ValueError, match="last row starts with 'Grand Total'"):
+        read(csv("name,x\np,1\nq,2\n,\nGrand Total,3\n,\n"), **column)
+    assert read(csv("name,x\ntotal,1\npart,2\ntotal,3\n"), drop=0).shape == (3, 1)
+
+
 def test_csv_may_be_compressed_or_oddly_named(tmp_path):
     path = tmp_path / "k=1" / "it's [here].csv.gz"
     path.parent.mkdir()
@@ -204,6 +219,10 @@ def test_csv_may_be_compressed_or_oddly_named(tmp_path):
         ("a,b\n1,2\n3,4\n5,6,7\n", "line 4 has 3 cells"),
         ("a,b,c\n1,2,3\n4,5\n6,7,8\n", "lines differ in their number of cells"),
         ("a,b\n" + "1,2\n" * 30_000 + "3\n4,5\n", "cannot be read.*Line: 30002"),
+        ("a,b\n1,2\n  \n3,4\n", "line of only spaces"),
+        ("a,b\n1,2\n,\n3,x\n", "holds 'x' in data row 3"),
+        ("a,b,\n" + "1,2,\n" * 200 + "3,4,5\n", "column 'column2' is empty"),
+        ("a,b\n1,2\n3,4\nTotal,6\n", "last row starts with 'Total'"),
         ("a,b\n", "has no rows"),
         ("", "has no rows"),
     ],
@@ -253,3 +272,10 @@ def test_files_that_are_not_one_table_are_refused(csv, parquet, tmp_path):
         read(tmp_path)
     with pytest.raises(FileNotFoundError, match=r"\*\.npy does not exist"):
         read(tmp_path / "*.npy")
+
+
+def test_a_named_pandas_index_is_an_id_and_no_feature(tmp_path):
+    frame = pd.DataFrame({"customer": [907, 13, 55], "x": [1.0, 2.0, 3.0]})
+    frame.set_index("customer").to_parquet(tmp_path / "t.parquet")
+    assert read(tmp_path / "t.parquet").compute().tolist() == [[1], [2], [3]]
+    assert read(tmp_path / "t.parquet", id="customer").ids.compute().tolist() == [907, 13, 55]
