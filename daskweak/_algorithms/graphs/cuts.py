@@ -13,16 +13,12 @@ from daskweak._algorithms.centers.lloyd import lloyd
 from daskweak._algorithms.graphs.extensions import Extension
 from daskweak._algorithms.graphs.graph import Field, one_hot
 from daskweak._data.records import stored
-from daskweak._engine import Block
+from daskweak._engine import new_seed
 from daskweak._kernels.matrices import frozen, unit_rows
 from daskweak._types import Float64s, Ints, Matrix
 
 MOST_MINCUT_ROWS = 10_000
 """Stoer and Wagner's algorithm takes time in proportion to rows × edges: about a minute here."""
-
-
-def _on_sphere(vectors: Float64s, start: int) -> Block:
-    return Block(start, frozen(unit_rows(vectors)))
 
 
 def _first_rows(labels: Ints, numbers: Ints, k: int) -> Ints:
@@ -31,19 +27,21 @@ def _first_rows(labels: Ints, numbers: Ints, k: int) -> Ints:
     return firsts
 
 
+def _earlier(left: Ints, right: Ints) -> Ints:
+    return np.minimum(left, right)
+
+
 def embedding_centers(field: Field, width: int, k: int, n_init: int, rng: Generator) -> Float64s:
     """k-means on the embedding's rows at length 1 (Ng, Jordan and Weiss, 2002).
 
     Clusters are numbered by their first rows, since rounding can turn the embedding as a whole.
     """
-    values = field.values
-    blocks = values.map(_on_sphere, values.each(values.bounds[:-1]))
-    rows = field.source.of(blocks, width, np.float64).hold_if_fits()
+    rows = field.as_rows(width, new_seed(rng)).transform(unit_rows).hold_if_fits()
     with lloyd(rows) as solver:
         runs = [solver.start(start, 300) for start in kmeans.starts(rows, k, "auto", n_init, rng)]
         solver.converge(runs, 1e-4)
         best = solver.measure(runs)
-        firsts = solver.labels(best).reduce(_first_rows, rows.row_numbers(), k, merge=np.minimum)
+        firsts = solver.labels(best).reduce(_first_rows, rows.row_numbers(), k, merge=_earlier)
     return best.centers[np.argsort(firsts, kind="stable")]
 
 

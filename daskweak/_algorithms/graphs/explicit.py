@@ -110,4 +110,4 @@ class ExplicitGraph(Graph):
             extension = AffinityMean(np.vstack(in_order.gather()))
         else:
             extension = self.places.interpolation(values)
-        return Field(in_order, extension, self.source, in_order)
+        return Field(self.source, in_order, extension)

@@ -7,7 +7,7 @@ problem takes one pass for its rank × rank matrices (Fowlkes, Belongie, Chung a
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
 
@@ -16,7 +16,7 @@ from scipy.linalg import eigh, pinvh
 from scipy.sparse import csr_array
 
 from daskweak._algorithms.graphs.extensions import KernelMean
-from daskweak._algorithms.graphs.graph import Field, Graph, extended, one_hot
+from daskweak._algorithms.graphs.graph import ExtendedField, Field, Graph, one_hot
 from daskweak._algorithms.graphs.lobpcg import rayleigh_ritz
 from daskweak._algorithms.graphs.space import Space
 from daskweak._algorithms.nystrom import NystromMap
@@ -109,6 +109,5 @@ class KernelGraph(Graph):
         nystrom = self.nystrom
         weights = nystrom.whitening @ coefficients, nystrom.whitening @ self.totals
         extension = KernelMean(self.space, nystrom.landmarks, nystrom.gamma, *weights)
-        in_space = KernelMean(Space(), nystrom.landmarks, nystrom.gamma, *weights)
-        lasting = self.source.map(extended, extension)
-        return Field(self.rows.map(extended, in_space), extension, self.source, lasting)
+        values = self.rows.field("X").map(replace(extension, space=Space()))
+        return ExtendedField(self.source, values, extension, self.rows)

@@ -19,7 +19,7 @@ from daskweak._algorithms.graphs import problems
 from daskweak._algorithms.graphs.anchors import Places
 from daskweak._algorithms.graphs.explicit import matrix_graph
 from daskweak._algorithms.graphs.extensions import Interpolation, mixing_matrix, similarities
-from daskweak._algorithms.graphs.graph import Field, Graph, extended, one_hot
+from daskweak._algorithms.graphs.graph import ExtendedField, Field, Graph, one_hot
 from daskweak._algorithms.graphs.space import Space
 from daskweak._algorithms.graphs.sparse import SparseGraph
 from daskweak._algorithms.neighbors.index import Index
@@ -66,6 +66,7 @@ def _expand(Z: csr_array, values: Float64s) -> Float64s:
 @dataclass(frozen=True, repr=False)
 class LandmarkGraph(Graph):
     source: Rows
+    rows: Rows
     memberships: Blocks[csr_array]  # Z; its columns are the landmarks in the order of `places`
     places: Places  # of the landmarks
     index: Index
@@ -90,7 +91,7 @@ class LandmarkGraph(Graph):
         memberships = rows.map(_memberships, index, k)
         if memberships.reserve(rows.n_rows * (16 * k + 8)):
             memberships = memberships.hold()
-        return LandmarkGraph(source, memberships, Places(grouped, space, k), index, ties)
+        return LandmarkGraph(source, rows, memberships, Places(grouped, space, k), index, ties)
 
     def to_scipy(self) -> csr_array:
         Z = vstack(self.memberships.gather(), format="csr")
@@ -133,5 +134,6 @@ class LandmarkGraph(Graph):
         extension = Interpolation(
             self.places.space, self.index, values, self.places.n_neighbors, False
         )
-        lasting = self.source.map(extended, extension)
-        return Field(self.memberships.map(_expand, values), extension, self.source, lasting)
+        return ExtendedField(
+            self.source, self.memberships.map(_expand, values), extension, self.rows
+        )
