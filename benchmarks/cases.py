@@ -112,7 +112,7 @@ def spectral(load: Callable[[], data.Data], k: int, target: float | None = None)
 
 
 def propagation(load: Callable[[], data.Data], each: int, target: float | None = None) -> Case:
-    peer = Peer(lambda X: semi_supervised.LabelSpreading(kernel="knn", n_jobs=-1), target)
+    peer = Peer(lambda X: semi_supervised.LabelSpreading(kernel="knn"), target)
     labels = partial(data.few_labels, each=each)
     peers = {"scikit-learn": peer}
     return Case(

@@ -1,25 +1,35 @@
 """Time one contender on one case. Each runs in a process of its own, with no other's settings."""
 
+import json
+import subprocess
+import sys
 import time
 import warnings
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import dask
 import dask.array as da
 import numpy as np
+import zarr
 from dask.system import CPU_COUNT
 from distributed import Client, wait
 
+import daskweak
 from benchmarks.cases import CASES
 
-INTERFACES = ("numpy", "threads", "cluster")
+INTERFACES = ("numpy", "threads", "cluster", "command")
 
 _N_CHUNKS = 8
 _WARM_UP_ROWS = 5000
-_MOST_REPEATS, _ENOUGH_SECONDS = 5, 8
+_MOST_REPEATS, _ENOUGH_SECONDS = 5, 5
+
+
+Timed = Callable[[], tuple[float, Any]]
+"""Fits, and returns the seconds that took and the model."""
 
 
 class Result(NamedTuple):
@@ -45,26 +55,53 @@ def _fit(make: Callable[[], Any], X: Any, y: Any) -> tuple[float, Any]:
     return time.perf_counter() - start, model
 
 
+def _command(model: Any, X: np.ndarray, y: np.ndarray | None, folder: Path) -> Timed:
+    """The whole process: imports, reading a .npy file, the fit, and writing model and results."""
+    source, output = folder / "input.npy", folder / "output"
+    np.save(source, X if y is None else np.column_stack([X, y.astype(X.dtype)]))
+    words = ["fit", type(model).__name__, source, "-o", output, "--overwrite"]
+    words += [] if y is None else ["--label", str(X.shape[1])]
+    for name, value in model.get_params().items():
+        words += ["-p", f"{name}={json.dumps(value, default=np.ndarray.tolist)}"]
+
+    def timed() -> tuple[float, Any]:
+        start = time.perf_counter()
+        subprocess.run([sys.executable, "-m", "daskweak", *words], check=True, capture_output=True)
+        seconds, fitted = time.perf_counter() - start, daskweak.load(output / "model")
+        fitted.labels_ = fitted.transduction_ = zarr.open_array(output / "result.zarr/labels")[:]
+        return seconds, fitted
+
+    return timed
+
+
+def _best(timed: Timed) -> tuple[float, Any]:
+    runs: list[tuple[float, Any]] = []
+    while len(runs) < _MOST_REPEATS and sum(seconds for seconds, _ in runs) < _ENOUGH_SECONDS:
+        runs.append(timed())
+    return min(runs, key=lambda run: run[0])
+
+
 def run(case_name: str, contender: str, folder: Path) -> Result:
     """The best time of up to five, after a fit that warms caches and compiles."""
     warnings.simplefilter("ignore")
     case, X, y = CASES[case_name], np.load(folder / "X.npy"), np.load(folder / "y.npy")
     peer, labels = case.peers.get(contender), case.labels(y)
-    make = peer.make if peer else case.ours
+    make = partial(peer.make if peer else case.ours, X)
     with ExitStack() as stack:
         if contender == "cluster":
             local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
             stack.enter_context(Client(n_workers=CPU_COUNT, threads_per_worker=1, **local))
-        lazy = peer.takes_dask if peer else contender != "numpy"
+        lazy = peer.takes_dask if peer else contender in ("threads", "cluster")
         inputs = (_chunked(X), _chunked(labels)) if lazy else (X, labels)
         if contender == "cluster":
             wait([part for part in inputs if part is not None])
 
-        # Peers compile nothing that depends on the size, and some take minutes on all rows.
-        rows = slice(None) if peer is None or labels is not None else slice(_WARM_UP_ROWS)
-        _fit(lambda: make(X), inputs[0][rows], inputs[1])
-        times: list[float] = []
-        while len(times) < _MOST_REPEATS and sum(times) < _ENOUGH_SECONDS:
-            seconds, model = _fit(lambda: make(X), *inputs)
-            times.append(seconds)
-        return Result(min(times), case.quality(model, X, y))
+        timed: Timed = partial(_fit, make, *inputs)
+        if contender == "command":
+            timed = _command(make(), X, labels, folder)
+        if peer is None:
+            timed()
+        else:  # Peers compile nothing that depends on the size, and some take minutes on all rows.
+            _fit(make, X[:_WARM_UP_ROWS], None if labels is None else y[:_WARM_UP_ROWS])
+        seconds, model = _best(timed)
+        return Result(seconds, case.quality(model, X, y))

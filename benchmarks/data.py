@@ -25,11 +25,16 @@ def noise(n: int, d: int) -> Data:
     return np.random.default_rng(0).standard_normal((n, d), np.float32), np.zeros(n, int)
 
 
-def public(name: str) -> Data:
+def arrays(name: str) -> dict[str, np.ndarray]:
     if not (folder := os.environ.get("DASKWEAK_DATA")):
         raise MissingData("DASKWEAK_DATA is not set")
-    with np.load(Path(folder) / f"{name}.npz") as arrays:
-        return arrays["X"].astype(np.float32), arrays["y"].astype(int)
+    with np.load(Path(folder) / f"{name}.npz") as stored:
+        return dict(stored)
+
+
+def public(name: str) -> Data:
+    stored = arrays(name)
+    return stored["X"].astype(np.float32), stored["y"].astype(int)
 
 
 def mnist_components() -> Data:
@@ -37,9 +42,9 @@ def mnist_components() -> Data:
     return PCA(50, random_state=0).fit_transform(X), y
 
 
-def few_labels(y: np.ndarray, each: int) -> np.ndarray:
+def few_labels(y: np.ndarray, each: int, seed: int = 0) -> np.ndarray:
     """y with -1 for all but `each` rows of every class."""
-    rng, partial = np.random.default_rng(0), np.full_like(y, -1)
+    rng, partial = np.random.default_rng(seed), np.full_like(y, -1)
     for label in np.unique(y):
         partial[rng.choice(np.flatnonzero(y == label), each, replace=False)] = label
     return partial
