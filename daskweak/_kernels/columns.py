@@ -1,7 +1,4 @@
-"""Each column's weighted mean, scatter Σ w(x − mean)² and absolute deviation.
-
-The moments need some positive weight.
-"""
+"""Each column's weighted mean, and its scatter Σ w(x − mean)². Some weight must be positive."""
 
 import numpy as np
 
@@ -41,26 +38,3 @@ def moments_sparse(
         for entry in range(row_starts[i], row_starts[i + 1]):
             scatter[columns[entry]] += weight * (data[entry] - means[columns[entry]]) ** 2
     return means, scatter + (total - stored) * means * means
-
-
-@kernel
-def deviations_dense(X: Floats, weights: Float64s, means: Float64s) -> Float64s:
-    """Σ w|x − mean|."""
-    sums = np.zeros(len(means))
-    for i, weight in enumerate(weights):
-        for f in range(len(means)):
-            sums[f] += weight * abs(X[i, f] - means[f])
-    return sums
-
-
-@kernel
-def deviations_sparse(
-    data: Floats, columns: Ints, row_starts: Ints, weights: Float64s, means: Float64s
-) -> Float64s:
-    total, stored, sums = 0.0, np.zeros(len(means)), np.zeros(len(means))
-    for i, weight in enumerate(weights):
-        total += weight
-        for entry in range(row_starts[i], row_starts[i + 1]):
-            stored[columns[entry]] += weight
-            sums[columns[entry]] += weight * abs(data[entry] - means[columns[entry]])
-    return sums + (total - stored) * np.abs(means)

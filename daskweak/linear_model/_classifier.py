@@ -20,9 +20,10 @@ class LinearClassifier(Classifier):
     The baseline when every row has a label, and usually enough on embeddings and on sparse text.
     Features need no scaling, and may be correlated.
 
-    It minimises ½‖w‖² + C Σ weight · loss, with a free intercept. That takes two passes for
-    the columns' scales, one for a sample to start from, one for the start, and about one for each
-    iteration; the squared hinge takes one more for `predict_proba`. Nothing is kept for each row.
+    It minimises ½‖w‖² + C Σ weight · loss, with a free intercept. That takes one pass for the
+    columns' moments, one for a sample to start from, one for the start, and about one for each
+    iteration. Rare columns take one more, and so does the squared hinge, for `predict_proba`.
+    Nothing is kept for each row.
 
     Parameters
     ----------
@@ -87,7 +88,7 @@ class LinearClassifier(Classifier):
         """Find the coefficients. A row of weight w counts as w copies."""
         X = self._training_matrix(X)
         rows = self._rows(X, self._learn_classes(y, X.shape[0]), sample_weight).hold_if_fits()
-        columns, totals = solver.survey(rows, len(self.classes_))
+        columns, totals, vote = solver.survey(rows, len(self.classes_))
         weights = class_weights(self.class_weight, self.classes_, totals)
         require_two_classes(self.classes_, totals * weights)
         objective = Objective.of(
@@ -96,7 +97,7 @@ class LinearClassifier(Classifier):
             columns.scaling(center=self.fit_intercept),
             standardize=self.standardize,
             fit_intercept=self.fit_intercept,
-            rarity=rarity_penalties(rows, columns) if self.standardize else 1.0,
+            rarity=rarity_penalties(rows, vote, columns.weight) if self.standardize else 1.0,
         )
         start = solver.cold_start(rows, objective, totals)
         loop = Iterations(type(self).__name__, self.max_iter)

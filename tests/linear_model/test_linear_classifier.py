@@ -183,6 +183,14 @@ def test_a_measurement_beside_text_still_counts(loss):
     assert LinearClassifier(loss).fit(X[:1000], y[:1000]).score(X[1000:], y[1000:]) > 0.85
 
 
+def test_an_outlier_does_not_make_a_column_rare():
+    X, y = problem(2)
+    X[0] = 300
+    expected = reference("log").fit(Z := StandardScaler().fit_transform(X), y)
+    assert_allclose(exact("log").fit(X, y).predict_proba(X), expected.predict_proba(Z), atol=1e-8)
+
+
+@pytest.mark.usefixtures("small_blocks")
 def test_rarity_depends_on_neither_storage_nor_units_nor_weights():
     X, y = word_counts(2, n_rows=200, n_words=400, length=10)
     copies = np.random.default_rng(0).integers(0, 3, len(y))

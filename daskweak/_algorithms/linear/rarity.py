@@ -4,36 +4,61 @@ Standardising inflates a rare column, such as a word or one level of a category,
 rows can be fitted at no cost. Thousands of such columns overfit, and leave a problem so nearly
 unpenalised that it takes hundreds of iterations.
 
-Rarity is measured about the mean, not by counting zeros, so that it depends on neither a column's
-units, nor its origin, nor whether it is stored sparsely.
+A column is rare if most rows have the same value in it. That need not be 0, so rarity depends on
+neither a column's units, nor its origin, nor whether it is stored sparsely.
 """
+
+from __future__ import annotations
+
+from dataclasses import dataclass
 
 import numpy as np
 
-from daskweak._algorithms.standardizing import ColumnMoments
 from daskweak._engine import Block, Rows
-from daskweak._kernels.columns import deviations_dense, deviations_sparse
+from daskweak._kernels.majorities import dissent_dense, dissent_sparse, vote_dense, vote_sparse
 from daskweak._types import Float64s
 
-# (mean absolute deviation / standard deviation)² is 0.64 for a normal column, 0.54 for an
-# exponential one, and 4p(1 − p) for one that marks the share p of the rows.
-_LEAST_COMMON = 0.5
+# A column is common once this share of the rows differs from its usual value.
+_COMMON = 0.15
 
 
-def rarity_penalties(rows: Rows, columns: ColumnMoments) -> Float64s:
-    """One pass: a factor for the penalty of each standardised column; all 1 if none is rare."""
-    deviations = rows.reduce(_deviations, columns.means) / columns.weight
-    evenness = (deviations * columns.scaling().factors) ** 2
-    # The variance to leave each column: a rare one's values stay about 3, however few they are.
-    variances = np.where(evenness > 0, np.minimum(evenness / _LEAST_COMMON, 1), 1.0)
+@dataclass(frozen=True)
+class Vote:
+    """Boyer and Moore's: if most rows agree in a column, `values` has what they agree on."""
+
+    values: Float64s
+    leads: Float64s  # at least the weight of those rows, less that of the others
+
+    @staticmethod
+    def of(block: Block) -> Vote:
+        X, weights = block.X, block.weighted(np.ones(len(block)))
+        if isinstance(X, np.ndarray):
+            return Vote(*vote_dense(X, weights))
+        d = X.shape[1]
+        values, leads, zeros = vote_sparse(X.data, X.indices, X.indptr, d, weights)
+        return Vote(values, leads) + Vote(np.zeros(d), zeros)
+
+    def __add__(self, other: Vote) -> Vote:
+        against = np.where(self.values == other.values, -other.leads, other.leads)
+        leads = self.leads - against
+        return Vote(np.where(leads >= 0, self.values, other.values), np.abs(leads))
+
+
+def rarity_penalties(rows: Rows, vote: Vote, weight: float) -> Float64s | float:
+    """A factor for the penalty of each standardised column. One pass, if any may be rare."""
+    if vote.leads.max() < (1 - 2 * _COMMON) * weight:
+        return 1.0
+    shares = rows.reduce(_dissent, vote.values) / weight
+    # The variance to leave each column: a rare one's values then don't grow as they get fewer.
+    variances = np.where(shares > 0, np.minimum(shares / _COMMON, 1), 1.0)
     # Rare columns together may give a row the squared length 1, as tf-idf does. The second factor
     # fades a column out as it becomes common, so that nothing jumps at the threshold.
     rare_length = float(variances @ (1 - variances))
     return max(rare_length, 1) / variances
 
 
-def _deviations(block: Block, means: Float64s) -> Float64s:
+def _dissent(block: Block, values: Float64s) -> Float64s:
     X, weights = block.X, block.weighted(np.ones(len(block)))
     if isinstance(X, np.ndarray):
-        return deviations_dense(X, weights, means)
-    return deviations_sparse(X.data, X.indices, X.indptr, weights, means)
+        return dissent_dense(X, weights, values)
+    return dissent_sparse(X.data, X.indices, X.indptr, weights, values)

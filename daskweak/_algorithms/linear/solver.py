@@ -13,6 +13,7 @@ from scipy.special import softmax
 
 from daskweak._algorithms.linear.objective import Objective, Passes
 from daskweak._algorithms.linear.quasi_newton import minimize
+from daskweak._algorithms.linear.rarity import Vote
 from daskweak._algorithms.standardizing import ColumnMoments
 from daskweak._data.records import stored
 from daskweak._engine import Block, Iterations, Rows, Sample, sample, sample_size
@@ -35,6 +36,7 @@ class Survey(NamedTuple):
 
     columns: ColumnMoments
     class_totals: Float64s  # the weight of each class's rows
+    vote: Vote
 
 
 def totals_by_class(codes: Values, weights: Float64s | None, n_classes: int) -> Float64s:
@@ -43,7 +45,7 @@ def totals_by_class(codes: Values, weights: Float64s | None, n_classes: int) -> 
 
 def _survey(block: Block, n_classes: int) -> Survey:
     totals = totals_by_class(np.asarray(block.y), block.weights, n_classes)
-    return Survey(ColumnMoments.of(block), totals)
+    return Survey(ColumnMoments.of(block), totals, Vote.of(block))
 
 
 def survey(rows: Rows, n_classes: int) -> Survey:
