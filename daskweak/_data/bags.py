@@ -95,7 +95,8 @@ class Bags:
         """Bags from instances X (n, d) and the bag of each, `bag_ids` (n,), in any row order.
 
         Bags come in order of first appearance, and `labels` and `groups` have one value a bag, in
-        that order. Within a bag, rows keep their order.
+        that order; a pandas Series indexed by the bag ids is matched by id instead. Within a bag,
+        rows keep their order.
         """
         X = _as_matrix(X, "X")
         X = as_row_blocks(X) if isinstance(X, da.Array) else X
@@ -106,7 +107,9 @@ class Bags:
                 "Give one bag id for each row."
             )
         X, sizes, per_bag = group_rows(X, {"bag": bag_ids})
-        return cls(X, offsets_of(sizes), ids=per_bag["bag"], labels=labels, groups=groups)
+        ids = per_bag["bag"]
+        labels, groups = _in_order_of(ids, labels), _in_order_of(ids, groups)
+        return cls(X, offsets_of(sizes), ids=ids, labels=labels, groups=groups)
 
     @classmethod
     def from_frame(
@@ -220,6 +223,19 @@ def _as_matrix(array: Any, name: str) -> Any:
     if array.dtype.kind not in "biuf":
         raise ValueError(f"{name} has dtype {array.dtype}. Instances must be numbers.")
     return array
+
+
+def _in_order_of(ids: Values, values: ArrayLike | None) -> ArrayLike | None:
+    """A result of pandas' `groupby` is sorted by id, and by position would go to other bags."""
+    if not isinstance(values, pd.Series | pd.DataFrame):
+        return values
+    index = values.index
+    # Unnamed whole numbers are pandas' own row numbers.
+    is_row_numbers = index.name is None and pd.api.types.is_integer_dtype(index)
+    if is_row_numbers or not index.is_unique:
+        return values
+    places = index.get_indexer(pd.Index(ids))
+    return values.iloc[places] if (places >= 0).all() else values
 
 
 def _per_bag(values: ArrayLike, name: str, n_bags: int) -> Values:

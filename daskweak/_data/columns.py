@@ -78,6 +78,8 @@ class Columns:
                 column = names[int(column)]
             if column not in counts:
                 hint = did_you_mean(str(column), map(str, names))
+                if str(column).removeprefix("-").isdecimal():
+                    hint = f"Its columns are numbered from 0 to {len(names) - 1}."
                 raise ValueError(f"{source} has no column {column!r}. {hint}")
             if counts[column] > 1:
                 raise ValueError(f"{source} has {counts[column]} columns {column!r}. Rename them.")

@@ -32,8 +32,8 @@ from daskweak._types import Values
 
 # Cells arrive as text, so 007 and NA stay as they are. No line is a comment, no folder a column.
 _OPTIONS = """all_varchar=true, comment='', quote='"', escape='"', hive_partitioning=false"""
-# Also 1.0, which is how pandas writes whole numbers in a column with gaps.
-_WHOLE_NUMBER = r"^(0|-?[1-9][0-9]{0,17})(\.0)?$"
+# Not 01, which is a code; but 1.0 and 1.000e+00, which is how pandas and NumPy write whole numbers.
+_PLAIN_NUMBER = r"-?(0|[1-9][0-9]{0,17})(\.[0-9]*(e\+[0-9]{2})?)?"
 _NUMBER = re.compile(r"[-+]?[0-9.]+([eE][-+]?[0-9]+)?")
 # What DuckDB calls a column whose header cell is empty.
 _UNNAMED = re.compile(r"column[0-9]+")
@@ -67,10 +67,8 @@ class _Block:
 
     def role(self, role: str, *, whole_labels: bool) -> pa.ChunkedArray:
         with (self.folder / f"{self.number}.arrow").open() as stream:
-            cells = pa.ipc.open_stream(stream).read_all()[role]
-        if role == "label" and whole_labels:
-            return pc.replace_substring_regex(cells, _WHOLE_NUMBER, r"\1")
-        return cells
+            roles = pa.ipc.open_stream(stream).read_all()
+        return roles["whole" if role == "label" and whole_labels else role]
 
 
 class _Totals:
@@ -146,11 +144,14 @@ class _File:
         return set(empty)
 
     def blocks(self, columns: FoundColumns) -> Iterator[tuple[Values, pa.RecordBatch]]:
-        """The features, checked, and the text of each role."""
+        """The features, checked, and the text of each role; the label also as a whole number."""
         cells = self._cells
         # Without their trim, DuckDB moves the cast into its scan, where a bad cell ends the query.
         numbers = [f"try_cast({cells[name]} AS DOUBLE)" for name in columns.features]
-        texts = [f'{cells[name]} AS "{role}"' for role, name in columns.roles.items()]
+        roles = {role: cells[name] for role, name in columns.roles.items()}
+        if "label" in roles:
+            roles["whole"] = _as_whole_number(roles["label"])
+        texts = [f'{cell} AS "{role}"' for role, cell in roles.items()]
         # A row's first cell that is not empty tells blank rows and totals from data.
         selected = ", ".join([*numbers, *texts, f"coalesce({', '.join(cells.values())}) AS lead"])
         height = max_block_rows([len(numbers)], np.float64)
@@ -171,7 +172,7 @@ class _File:
                     row, name = int(places[gap[0]]), columns.features[gap[1]]
                     [(cell,)] = self._select(cells[name], f"LIMIT 1 OFFSET {row}").fetchall()
                     raise bad_cell(self.location, name, row, cell)
-                yield X, batch.select(list(columns.roles))
+                yield X, batch.select(list(roles))
                 n_kept += len(X)
         totals.refuse(self.location)
         if n_kept < n_read:
@@ -194,6 +195,13 @@ class _File:
             ) from error
 
 
+def _as_whole_number(cell: str) -> str:
+    """SQL for the cell's value if it is one, else NULL. DuckDB's own cast would round."""
+    whole = f"try_cast({cell} AS BIGINT)"
+    is_plain = f"regexp_full_match({cell}, '{_PLAIN_NUMBER}')"
+    return f"CASE WHEN {is_plain} AND {whole} = try_cast({cell} AS DOUBLE) THEN {whole} END"
+
+
 def read_csv(
     root: Location, locations: list[Location], wanted: Columns, scratch: Location | None
 ) -> Table:
@@ -212,9 +220,8 @@ def read_csv(
                 blocks.append(_Block(folder, len(blocks), len(X)))
                 blocks[-1].write(X, texts)
                 if whole_labels:
-                    matches = pc.match_substring_regex(texts["label"], _WHOLE_NUMBER)
-                    whole_labels = pc.all(matches, min_count=0).as_py()
-                    label_gaps |= matches.null_count > 0
+                    whole_labels = texts["whole"].null_count == texts["label"].null_count
+                    label_gaps |= texts["label"].null_count > 0
     if not blocks:
         raise ValueError(f"{root} has no rows.")
     roles = dict.fromkeys(columns.roles, Role(pa.string(), has_gaps=True))

@@ -191,3 +191,12 @@ def test_a_hand_built_packed_group_opens(arrays, tmp_path):
     bags = Bags.from_zarr(tmp_path / "b.zarr")
     assert_holds(bags, arrays)
     assert bags.labels is None
+
+
+@pytest.mark.parametrize("ids", [["b", "a", "b"], [1, 0, 1]])
+def test_labels_indexed_by_bag_go_to_their_own_bags(ids):
+    X, frame = np.ones((3, 2)), pd.DataFrame({"bag": ids, "y": ["ill", "well", "ill"]})
+    by_id = frame.groupby("bag")["y"].first()
+    bags = Bags.from_instances(X, ids, labels=by_id, groups=by_id)
+    assert bags.labels.tolist() == bags.groups.tolist() == ["ill", "well"]
+    assert Bags.from_instances(X, ids, pd.Series(["p", "q"])).labels.tolist() == ["p", "q"]

@@ -180,6 +180,9 @@ def test_csv_text_stays_as_it_is(csv, text):
     [
         (["1", "-1", "0"], [1, -1, 0]),
         (["1.0", "", "-1.0"], [1, None, -1]),
+        (["1.", "0.", "2.00"], [1, 0, 2]),
+        ([f"{n:.18e}" for n in (-1, 0, 12)], [-1, 0, 12]),
+        (["123456789012345679", "2"], [123456789012345679, 2]),
         (["1", "01", "2"], ["1", "01", "2"]),
         (["1.1", "1.10", "1"], ["1.1", "1.10", "1"]),
         (["1"] * 50 + ["one"], ["1"] * 50 + ["one"]),
@@ -279,3 +282,8 @@ def test_a_named_pandas_index_is_an_id_and_no_feature(tmp_path):
     frame.set_index("customer").to_parquet(tmp_path / "t.parquet")
     assert read(tmp_path / "t.parquet").compute().tolist() == [[1], [2], [3]]
     assert read(tmp_path / "t.parquet", id="customer").ids.compute().tolist() == [907, 13, 55]
+
+
+def test_a_column_number_out_of_range_gets_the_range(csv):
+    with pytest.raises(ValueError, match=r"no column '-1'\. Its columns are numbered from 0 to 2"):
+        read(csv("5,6,7\n8,9,1\n"), label="-1")
