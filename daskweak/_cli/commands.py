@@ -46,6 +46,9 @@ _input = click.argument("source", metavar="INPUT")
 _output = click.option("-o", "--output", required=True, metavar="DIR", help="The folder to write.")
 _id = click.option("--id", metavar="COL", help="The column that names each row in the output.")
 _bag = click.option("--bag", metavar="COL", help="The column that says which bag a row is in.")
+_drop = click.option(
+    "--drop", multiple=True, metavar="COL", help="Leave this column out. Repeatable."
+)
 _scheduler = click.option(
     "--scheduler",
     metavar="ADDRESS",
@@ -79,7 +82,7 @@ def main() -> None:
 @_bag
 @click.option("--group", metavar="COL", help="The column that says which group a bag is in.")
 @click.option("--features", multiple=True, metavar="COL", help="Use only this column. Repeatable.")
-@click.option("--drop", multiple=True, metavar="COL", help="Leave this column out. Repeatable.")
+@_drop
 @_scheduler
 @_overwrite
 def fit(
@@ -117,12 +120,14 @@ def fit(
 @_output
 @_id
 @_bag
+@_drop
 @_scheduler
 @_overwrite
 def predict(
     fitted: str,
     source: str,
     output: str,
+    drop: tuple[str, ...],
     scheduler: str | None,
     overwrite: bool,
     **roles: str | None,
@@ -136,7 +141,7 @@ def predict(
         from daskweak._cli import jobs, predicting
 
         job = jobs.Job.of(source, output, scheduler, overwrite)
-        click.echo(predicting.predict(job, fitted, roles))
+        click.echo(predicting.predict(job, fitted, roles, drop))
 
 
 @main.command()

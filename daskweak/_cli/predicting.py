@@ -27,7 +27,8 @@ class _SameColumns(Columns):
         fitted = self.fitted
         by_name = fitted and fitted.are_named and isinstance(names[0], str)
         if fitted is None or not (by_name or fitted.names == set(names)):
-            return Columns(given).find(names, source, index)  # All other columns, by position.
+            # All other columns, by position.
+            return Columns(given, drop=self.drop).find(names, source, index)
         carried = {r: n for r, n in fitted.roles.items() if r in ("id", "bag") and n in names}
         # A name such as "3" must not fall back on being a column's number.
         if missing := [name for name in fitted.features if name not in names]:
@@ -35,10 +36,10 @@ class _SameColumns(Columns):
                 f"{source} lacks the column {listing(missing)}, which the model was fitted on. "
                 f"Its columns are {listing(names)}."
             )
-        return Columns(carried | given, fitted.features).find(names, source)
+        return Columns(carried | given, fitted.features, self.drop).find(names, source)
 
 
-def predict(job: Job, path: str, roles: Mapping[str, str | None]) -> str:
+def predict(job: Job, path: str, roles: Mapping[str, str | None], drop: Sequence[str]) -> str:
     fit = Location.of(path)
     found = read_mark(fit)
     is_bare_model = found is not None and found.kind == "model"
@@ -51,7 +52,7 @@ def predict(job: Job, path: str, roles: Mapping[str, str | None]) -> str:
         fitted = summaries.columns_in(summaries.read(fit))
 
     def work(draft: Location) -> Summary:
-        source = job.read(model, _SameColumns(roles, fitted=fitted), draft)
+        source = job.read(model, _SameColumns(roles, drop=drop, fitted=fitted), draft)
         with warnings.catch_warnings():
             # The names were matched as the input was read.
             warnings.filterwarnings("ignore", "X does not have valid feature names")
@@ -60,4 +61,4 @@ def predict(job: Job, path: str, roles: Mapping[str, str | None]) -> str:
         about = {"method": type(model).__name__, "model": fit.url}
         return {**about, **summaries.of_input(source), **outputs}
 
-    return job.run("prediction", (mark.write_id, sorted(roles.items())), work)
+    return job.run("prediction", (mark.write_id, sorted(roles.items()), drop), work)

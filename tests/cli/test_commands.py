@@ -54,6 +54,14 @@ def table(tmp_path, monkeypatch):
         yield frame
 
 
+def test_a_fit_on_an_array_predicts_a_table_less_its_dropped_columns(table):
+    np.save("rows.npy", table[["x", "y"]].to_numpy())
+    run("fit kmeans rows.npy -o out -p n_clusters=2")
+    assert "--drop" in run("predict out table.csv -o new --id id", code=2)
+    run("predict out table.csv -o new --id id --drop bag --drop kind")
+    assert adjusted_rand_score(table["kind"], predictions("new")["label"]) == 1
+
+
 @pytest.mark.parametrize("method", estimators())
 def test_every_method_fits_and_predicts(table, method):
     model = estimators()[method]()
