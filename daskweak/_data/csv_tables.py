@@ -103,7 +103,7 @@ class _File:
             [(skipped, has_header, found)] = database.sql(sniff).fetchall()
         header = [column["name"] for column in found]
         self.names: list[Any] = header if has_header else list(range(len(header)))
-        self._cells = {name: f"nullif(trim(#{i + 1}), '')" for i, name in enumerate(self.names)}
+        self._places = {name: f"#{i + 1}" for i, name in enumerate(self.names)}
         self._check_reading(skipped, has_header)
 
     def _check_reading(self, skipped: int, has_header: bool) -> None:
@@ -137,7 +137,7 @@ class _File:
         # The first rows rule out nearly all, and so save most files a second reading.
         for limit in "LIMIT 100", "":
             if empty:
-                cells = ", ".join(self._cells[name] for name in empty)
+                cells = ", ".join(_text(self._places[name]) for name in empty)
                 with self._errors():
                     [counts] = self._select(cells, limit).aggregate("count(COLUMNS(*))").fetchall()
                 empty = [name for name, count in zip(empty, counts, strict=True) if not count]
@@ -145,15 +145,17 @@ class _File:
 
     def blocks(self, columns: FoundColumns) -> Iterator[tuple[Values, pa.RecordBatch]]:
         """The features, checked, and the text of each role; the label also as a whole number."""
-        cells = self._cells
-        # Without their trim, DuckDB moves the cast into its scan, where a bad cell ends the query.
-        numbers = [f"try_cast({cells[name]} AS DOUBLE)" for name in columns.features]
-        roles = {role: cells[name] for role, name in columns.roles.items()}
+        cells = list(self._places.values())
+        # Without the trim, DuckDB moves the cast into its scan, where a bad cell ends the query.
+        numbers = [f"try_cast(trim({self._places[n]}) AS DOUBLE)" for n in columns.features]
+        roles = {role: _text(self._places[name]) for role, name in columns.roles.items()}
         if "label" in roles:
             roles["whole"] = _as_whole_number(roles["label"])
         texts = [f'{cell} AS "{role}"' for role, cell in roles.items()]
-        # A row's first cell that is not empty tells blank rows and totals from data.
-        selected = ", ".join([*numbers, *texts, f"coalesce({', '.join(cells.values())}) AS lead"])
+        # How a row starts tells blank rows and totals from data. A choice among all of a wide
+        # table's cells would take seconds to plan.
+        starts = map(_text, [*cells[:2], f"concat({', '.join(cells)})"])
+        selected = ", ".join([*numbers, *texts, f"coalesce({', '.join(starts)}) AS lead"])
         height = max_block_rows([len(numbers)], np.float64)
         n_read, n_kept, totals = 0, 0, _Totals()
         with self._errors():
@@ -170,7 +172,7 @@ class _File:
                     if gap[0] == len(X) - 1:
                         totals.refuse(self.location)
                     row, name = int(places[gap[0]]), columns.features[gap[1]]
-                    [(cell,)] = self._select(cells[name], f"LIMIT 1 OFFSET {row}").fetchall()
+                    [(cell,)] = self._select(self._places[name], f"LIMIT 1 OFFSET {row}").fetchall()
                     raise bad_cell(self.location, name, row, cell)
                 yield X, batch.select(list(roles))
                 n_kept += len(X)
@@ -193,6 +195,11 @@ class _File:
                 f"{self.location} cannot be read as UTF-8 CSV with the same number of cells in "
                 f"every line: {textwrap.shorten(cause, 400)}"
             ) from error
+
+
+def _text(cell: str) -> str:
+    """SQL for the cell less surrounding spaces, or NULL if that is empty."""
+    return f"nullif(trim({cell}), '')"
 
 
 def _as_whole_number(cell: str) -> str:
@@ -242,11 +249,18 @@ def _find_columns(files: list[_File], wanted: Columns, root: Location) -> FoundC
     first = files[0]
     check_same_columns({file.location: file.names for file in files})
     padding = set.intersection(*(file.padding() for file in files))
+    filled = [name for name in first.names if name not in padding]
+    if 2 * sum(bool(_UNNAMED.fullmatch(str(name))) for name in filled) > len(filled):
+        warnings.warn(
+            f"{root}: most cells of the header are empty. If that line is a title, remove the "
+            "lines above the real header.",
+            stacklevel=2,
+        )
     # A file without any value is better reported as having no rows.
     columns = wanted.find(first.names, root, list(padding) if padding < set(first.names) else ())
     # pandas and R write row numbers under an empty name. As a feature they would ruin a fit.
     corner = columns.features[0]
-    if not wanted.features and corner == first.names[0] and re.fullmatch("column0+", str(corner)):
+    if not wanted.features and corner == first.names[0] and _UNNAMED.fullmatch(str(corner)):
         warnings.warn(
             f"{root}: the first column has no name, and is used as a feature. If it numbers the "
             "rows, pass --id 0 (id=0 in Python).",

@@ -287,3 +287,8 @@ def test_a_named_pandas_index_is_an_id_and_no_feature(tmp_path):
 def test_a_column_number_out_of_range_gets_the_range(csv):
     with pytest.raises(ValueError, match=r"no column '-1'\. Its columns are numbered from 0 to 2"):
         read(csv("5,6,7\n8,9,1\n"), label="-1")
+
+
+def test_a_title_padded_with_separators_is_named_as_the_cause(csv):
+    with pytest.warns(UserWarning, match="is a title"), pytest.raises(ValueError, match="no col"):
+        read(csv("Report,,\n,,\nid,a,b\nx,1,2\n"), id="id")
