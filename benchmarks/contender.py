@@ -11,7 +11,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import dask
 import dask.array as da
 import numpy as np
 import zarr
@@ -50,7 +49,7 @@ def _fit(make: Callable[[], Any], X: Any, y: Any) -> tuple[float, Any]:
     start = time.perf_counter()
     model.fit(X, y)
     for name in ("labels_", "transduction_"):
-        if dask.is_dask_collection(result := getattr(model, name, None)):
+        if isinstance(result := getattr(model, name, None), da.Array):
             result.compute()
     return time.perf_counter() - start, model
 
@@ -59,7 +58,7 @@ def _command(model: Any, X: np.ndarray, y: np.ndarray | None, folder: Path) -> T
     """The whole process: imports, reading a .npy file, the fit, and writing model and results."""
     source, output = folder / "input.npy", folder / "output"
     np.save(source, X if y is None else np.column_stack([X, y.astype(X.dtype)]))
-    words = ["fit", type(model).__name__, source, "-o", output, "--overwrite"]
+    words = ["fit", type(model).__name__, str(source), "-o", str(output), "--overwrite"]
     words += [] if y is None else ["--label", str(X.shape[1])]
     for name, value in model.get_params().items():
         words += ["-p", f"{name}={json.dumps(value, default=np.ndarray.tolist)}"]

@@ -1,4 +1,4 @@
-"""Cluster 1,797 handwritten digits, then label them all from one example of each."""
+"""Cluster 1,797 handwritten digits, then label them all from three examples of each."""
 
 import dask.array as da
 import numpy as np
@@ -17,10 +17,10 @@ for model in (KMeans(10, random_state=0), SpectralClustering(10, random_state=0)
     print(f"  {type(model).__name__:<20}{normalized_mutual_info_score(digits, clusters):.2f}")
 
 y = np.full(len(digits), -1)
-y[:10] = digits[:10]  # the first ten images are 0 to 9
+y[:30] = digits[:30]  # three images of each digit
 inferred = LabelPropagation().fit(X, y).transduction_.compute()
-print(f"With ten labels, LabelPropagation gets {np.mean(inferred[10:] == digits[10:]):.0%} right:")
-shown = np.arange(1000, 1008)
-for line in np.hstack(np.pad(pixels[shown].reshape(-1, 8, 8), [(0, 0), (0, 0), (0, 1)])):
+print(f"With 30 labels, LabelPropagation gets {np.mean(inferred[30:] == digits[30:]):.0%} right:")
+shown = range(100, 108)
+for line in np.hstack([np.pad(pixels[i].reshape(8, 8), [(0, 0), (0, 1)]) for i in shown]):
     print("".join(" .:+#"[int(value) // 4] for value in line))
 print("".join(f"{label:^9}" for label in inferred[shown]))

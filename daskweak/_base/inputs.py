@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, cast
 from uuid import uuid4
 
 import dask
@@ -123,8 +123,12 @@ def as_column(values: Any, name: str, n_rows: int) -> Any:
     """A per-row argument, such as y, as a 1-D array with known chunks."""
     column = with_known_chunks(_as_lazy(values))
     if column is None:
-        if isinstance(values, pd.Series):
-            values = _series_values(values)
+        if np.isscalar(values):
+            raise ValueError(f"{name} is the single value {values!r}. Give one for each row.")
+        if np.ma.isMaskedArray(values):
+            values = np.where(np.ma.getmaskarray(values), cast(Any, None), values)
+        elif isinstance(values, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
+            values = _series_values(pd.Series(values))
         elif isinstance(values, list | tuple) and any(isinstance(value, str) for value in values):
             values = np.array(values, object)  # else NumPy would turn nan and -1 into text
         column = column_or_1d(values, input_name=name, warn=True)

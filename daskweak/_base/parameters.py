@@ -80,7 +80,10 @@ def generator(random_state: Any) -> np.random.Generator:
 
 def checked_array(name: str, value: Any, shape: tuple[int, ...]) -> Float64s:
     """A parameter that is a small array, as a float64 copy."""
-    array = np.array(value, np.float64, order="C")
+    try:
+        array = np.array(value, np.float64, order="C")
+    except ValueError:
+        raise ValueError(f"The parameter {name!r} must be numbers of shape {shape}.") from None
     if array.shape != shape:
         raise ValueError(f"The parameter {name!r} must have shape {shape}, not {array.shape}.")
     if not np.isfinite(array).all():

@@ -17,6 +17,16 @@ def working_dtype(dtype: DTypeLike) -> np.dtype[Any]:
     return np.dtype(np.float32 if dtype.kind == "f" and dtype.itemsize <= 4 else np.float64)
 
 
+def require_kind(X: Any, declared_sparse: bool) -> None:
+    """Methods plan by a dask array's `meta`, which `from_delayed` takes to be dense unless told."""
+    if sparse.issparse(X) != declared_sparse:
+        kinds = ("dense", "sparse") if declared_sparse else ("sparse", "dense")
+        raise ValueError(
+            f"X has {kinds[0]} chunks, but its meta says that they are {kinds[1]}. "
+            "Pass meta=, an empty chunk of the right kind, where the dask array is made."
+        )
+
+
 def checked_matrix(X: Any, dtype: DTypeLike, first_row: int | None) -> Matrix:
     """X in the form that the kernels take; `first_row` is only for the error message."""
     if sparse.issparse(X):

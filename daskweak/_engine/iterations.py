@@ -42,10 +42,7 @@ class Iterations:
         current().progress.stage(f"{self.name}, iteration {len(self)}")
         logger.debug("%s %d: %.9g", self.name, len(self), value)
 
-    def warn_unless_converged(self) -> None:
+    def warn_unless_converged(self, remedy: str = "Raise max_iter, or tol.") -> None:
         if not self.converged:
-            warn(
-                f"{self.name} did not converge in {self.max_iter} iterations. "
-                "Raise max_iter, or tol.",
-                ConvergenceWarning,
-            )
+            message = f"{self.name} did not converge in {self.max_iter} iterations. {remedy}"
+            warn(message, ConvergenceWarning)

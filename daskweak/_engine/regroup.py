@@ -54,7 +54,7 @@ def _block(X: Any, span: tuple[int, int]) -> Block:
 
 @dataclass(frozen=True)
 class Regrouping:
-    """A stable sort of the rows by key, into even blocks that don't depend on the former ones."""
+    """A stable sort of the rows by key, into blocks that don't depend on the former ones."""
 
     key_starts: Ints  # the position of each key's first row, then the number of rows
     positions: Blocks[Ints]  # in the former blocks: where each row goes
@@ -74,7 +74,10 @@ class Regrouping:
 
 
 def regroup(keys: Blocks[Ints], n_keys: int, n_blocks: int) -> Regrouping:
-    """Plan to sort by `keys`, which lie below `n_keys`. The plan holds 16 bytes a row."""
+    """Plan to sort by `keys`, which lie below `n_keys`. The plan holds 16 bytes a row.
+
+    Of several keys, none is split between blocks, so there may be fewer than `n_blocks`.
+    """
     keys = keys.hold()
     counts = np.array(keys.reduce(_count, n_keys))
     key_starts = np.concatenate([[0], np.cumsum(counts.sum(axis=0))])
@@ -82,6 +85,8 @@ def regroup(keys: Blocks[Ints], n_keys: int, n_blocks: int) -> Regrouping:
     positions = keys.map(_positions, keys.each(firsts)).hold()
 
     bounds = even_bounds(keys.n_rows, n_blocks)
+    if n_keys > 1:
+        bounds = np.unique(key_starts[np.searchsorted(key_starts, bounds)]).tolist()
     links = np.array(
         [
             (np.maximum(firsts, low) < np.minimum(firsts + counts, high)).any(axis=1)

@@ -15,7 +15,7 @@ from numpy.typing import DTypeLike
 
 from daskweak._engine import layout
 from daskweak._engine.blocks import Blocks, sized, unique_name
-from daskweak._engine.checks import checked_matrix, checked_weights, working_dtype
+from daskweak._engine.checks import checked_matrix, checked_weights, require_kind, working_dtype
 from daskweak._engine.schedulers import Scheduler, active_scheduler, local_scheduler
 from daskweak._engine.session import logger, session
 from daskweak._types import Float64s, Matrix, Values
@@ -90,7 +90,8 @@ def _transform_block(block: Block, function: Callable[..., Matrix], *args: Any) 
     return replace(block, X=checked_matrix(function(block.X, *args), block.X.dtype, block.start))
 
 
-def _read_block(start: int, dtype: DTypeLike, X: Any, y: Any, weights: Any) -> Block:
+def _read_block(start: int, dtype: DTypeLike, sparse: bool, X: Any, y: Any, weights: Any) -> Block:
+    require_kind(X, sparse)
     weights = None if weights is None else checked_weights(weights)
     return Block(start, checked_matrix(X, dtype, start), y, weights)
 
@@ -133,7 +134,7 @@ def open_rows(
     `local` keeps input that is in memory off the cluster. `effort` scales the number of bytes that
     the size of blocks is chosen for, where passes cost much more or less than usual.
     """
-    dtype = working_dtype(X.dtype)
+    dtype, sparse = working_dtype(X.dtype), is_sparse(X)
     nbytes = _estimate_bytes(X, dtype)
     bounds, scheduler = _plan(X, nbytes * effort, local)
     if any(isinstance(part, da.Array) for part in (y, weights)):
@@ -153,7 +154,7 @@ def open_rows(
         )
     return Rows(
         [
-            Task(None, _read_block, start, dtype, *parts)
+            Task(None, _read_block, start, dtype, sparse, *parts)
             for start, *parts in zip(bounds, *columns, strict=False)
         ],
         bounds,
@@ -161,7 +162,7 @@ def open_rows(
         graph,
         n_features=X.shape[1],
         dtype=dtype,
-        is_sparse=is_sparse(X),
+        is_sparse=sparse,
         nbytes=nbytes,
         total_weight=float(total_weight),
         chunks=X.chunks[0] if isinstance(X, da.Array) else None,
@@ -173,11 +174,12 @@ def _apply(block: Block, function: Callable[[Matrix], Values]) -> Values:
 
 
 def _apply_to_chunks(
-    function: Callable[[Matrix], Values], empty: Values, chunks: list[Any]
+    function: Callable[[Matrix], Values], empty: Values, sparse: bool, chunks: list[Any]
 ) -> Values:
     X = layout.side_by_side(*chunks)
     if X.shape[0] == 0:
         return empty
+    require_kind(X, sparse)
     return np.asarray(function(checked_matrix(X, working_dtype(X.dtype), None)), empty.dtype)
 
 
@@ -195,7 +197,7 @@ def map_rows(
             return rows.result(rows.map(_apply, function), dtype)
     empty = np.empty((0,) if width is None else (0, width), dtype)
     return da.blockwise(
-        partial(_apply_to_chunks, function, empty),
+        partial(_apply_to_chunks, function, empty, is_sparse(X)),
         "i" if width is None else "ik",
         X,
         "ij",

@@ -6,7 +6,7 @@ from typing import TypeVar, cast
 import numpy as np
 from numpy.typing import DTypeLike
 
-from daskweak._kernels.scans import row_dots, row_uniforms
+from daskweak._kernels.scans import hash_rows
 from daskweak._types import Float64s, Floats, Ints, Matrix, Values
 
 AnyMatrix = TypeVar("AnyMatrix", bound=Matrix)
@@ -40,11 +40,16 @@ def sums_by(keys: Ints, values: Floats, n_keys: int = 0) -> Float64s:
     return np.bincount(keys, values, n_keys).astype(np.float64, copy=False)
 
 
+def row_hashes(X: Matrix) -> Values:
+    """Equal for equal rows, and as good as never for others."""
+    if not isinstance(X, np.ndarray):
+        return hash_rows(frozen(X.data), X.indices.astype(np.int64), X.indptr.astype(np.int64))
+    return hash_rows(frozen(X).ravel(), np.empty(0, np.int64), np.arange(len(X) + 1) * X.shape[1])
+
+
 def first_copies(X: Matrix) -> Ints:
-    """The rows that no earlier row equals, ascending. A random projection tells rows apart."""
-    direction = row_uniforms(0, 0, X.shape[1])
-    marks = row_dots(X, direction) if isinstance(X, np.ndarray) else X @ direction
-    return np.sort(np.unique(marks, return_index=True)[1])
+    """The rows that no earlier row equals, ascending."""
+    return np.sort(np.unique(row_hashes(X), return_index=True)[1])
 
 
 def slabs(n_rows: int, width: int) -> Iterator[slice]:

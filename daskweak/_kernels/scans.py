@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from daskweak._kernels.compile import kernel, summing_kernel
-from daskweak._types import Float64s, Floats
+from daskweak._kernels.compile import inlined, kernel, summing_kernel
+from daskweak._types import Float64s, Floats, Ints, Values
+
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 @summing_kernel
@@ -14,24 +16,33 @@ def all_finite(values: Floats) -> bool:
     return bool(total == 0)
 
 
+@inlined
+def _mix(z: np.uint64) -> np.uint64:
+    """SplitMix64's scrambling of 64 bits."""
+    z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return z ^ (z >> np.uint64(31))
+
+
 @kernel
 def row_uniforms(seed: int, first_row: int, n_rows: int) -> Float64s:
-    """A number in (0, 1] for each row, from the seed and the row's number alone (SplitMix64)."""
+    """A number in (0, 1] for each row, from the seed and the row's number alone."""
     uniforms = np.empty(n_rows)
     stream = np.uint64(seed) * np.uint64(0xD1342543DE82EF95)
     for i in range(n_rows):
-        z = stream + np.uint64(first_row + i + 1) * np.uint64(0x9E3779B97F4A7C15)
-        z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-        z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-        uniforms[i] = (np.int64((z ^ (z >> np.uint64(31))) >> np.uint64(11)) + 1) * 2.0**-53
+        bits = _mix(stream + np.uint64(first_row + i + 1) * _GOLDEN)
+        uniforms[i] = (np.int64(bits >> np.uint64(11)) + 1) * 2.0**-53
     return uniforms
 
 
 @kernel
-def row_dots(X: Floats, vector: Float64s) -> Float64s:
-    """X @ vector, in an order that gives equal rows equal results, which BLAS doesn't promise."""
-    dots = np.zeros(len(X))
-    for i in range(len(X)):
-        for f in range(X.shape[1]):
-            dots[i] += X[i, f] * vector[f]
-    return dots
+def hash_rows(values: Floats, columns: Ints, row_starts: Ints) -> Values:
+    """A 64-bit hash of each CSR row; of dense rows if `columns` is empty. Zeros don't count."""
+    hashes = np.zeros(len(row_starts) - 1, np.uint64)
+    for i in range(len(hashes)):
+        for at in range(row_starts[i], row_starts[i + 1]):
+            column = columns[at] if len(columns) else at - row_starts[i]
+            bits = np.float64(values[at]).view(np.uint64)
+            if values[at] != 0:
+                hashes[i] += _mix(bits + np.uint64(column + 1) * _GOLDEN)
+    return hashes

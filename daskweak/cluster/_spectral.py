@@ -15,7 +15,7 @@ from daskweak._engine import map_rows
 
 # A cut needs thin clusters connected and narrow gaps open: more neighbours than for propagating
 # labels, of which the farther count for less.
-_NEIGHBORS, _SHARPNESS = 10, 8.0
+_NEIGHBORS, _SHARPNESS = 10, 6.0
 
 
 class SpectralClustering(ClusterMixin, GraphEstimator):

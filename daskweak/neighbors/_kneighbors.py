@@ -59,11 +59,13 @@ def kneighbors(
         source, cosine = open_rows(X), metric == "cosine"
         search.require_room(source, k, "Search a sample, or add workers.")
         rows = Space(cosine).of(source).hold_if_fits()
-        grouped = search.group(rows, k, recall, generator(random_state))
-        lists, back = (
-            search.neighbors(grouped, grouped.regrouping.numbers, k),
-            grouped.regrouping.back,
-        )
+        rng = generator(random_state)
+        grouped = search.group(rows, k, recall == 1, rng)
+        # Later copies can't be among the k nearest, and would each be looked at as a tie.
+        usable = grouped.rows.map(search.early_copies, k + 1).hold()
+        grouped = search.calibrated(grouped, usable, k, recall, rng)
+        lists = search.neighbors(grouped, grouped.regrouping.numbers, usable, k)
+        back = grouped.regrouping.back
         squared, indices = (back(lists.field(name)).hold() for name in ("squared", "ids"))
         # Between unit vectors, ρ² = 2(1 − cos).
         distances = squared.map(np.divide, 2) if cosine else squared.map(np.sqrt)

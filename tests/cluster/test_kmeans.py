@@ -158,6 +158,24 @@ def test_narrow_clusters_far_apart_in_float32():
     assert model.inertia_ == pytest.approx(2000 * 2 * 0.05**2, rel=0.1)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_one_huge_value_gets_a_cluster_and_leaves_the_others_right(dtype):
+    rows, y = make_blobs(50_000, 4, centers=10, center_box=(-30, 30), random_state=0)
+    rows[7, 0], y[7] = 1e20, 10
+    model = KMeans(11, random_state=0).fit(rows.astype(dtype))
+    assert len(set(zip(y, model.labels_, strict=True))) == len(set(model.labels_)) == 11
+    assert model.inertia_ == pytest.approx(50_000 * 4, rel=0.01)
+    rows[7, 0] = 1e37
+    with pytest.raises(ValueError, match="stand for missing values"):
+        model.fit(rows.astype(dtype))
+
+
+def test_sparse_chunks_that_claim_to_be_dense_are_refused():
+    mislabelled = da.from_delayed(dask.delayed(sparse.csr_array(X)), X.shape, float)
+    with pytest.raises(ValueError, match="Pass meta="):
+        KMeans(3).fit(mislabelled)
+
+
 def test_too_few_distinct_rows_is_a_warning():
     with pytest.warns(ConvergenceWarning, match="Only 2 of the 5"):
         model = KMeans(5).fit(np.repeat(X[:2], 10, axis=0))

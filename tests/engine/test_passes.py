@@ -86,7 +86,9 @@ def test_regrouping_is_a_stable_sort_and_can_be_undone(chunks, n_blocks):
     keys, rows = (X[:, 0].clip(-1, 1) * 3 + 4).astype(int), opened(chunks)
     plan = regroup(rows.aligned(keys), 9, n_blocks)
     moved = plan.forward(rows.field("X"))
-    assert len(moved) == n_blocks
+    kinds = [set(part) for part in plan.forward(rows.aligned(keys)).gather()]
+    assert sum(map(len, kinds)) == len(set(keys))
+    assert min(n_blocks, 3) <= len(moved) <= n_blocks
     assert_array_equal(np.vstack(moved.gather()), X[np.argsort(keys, kind="stable")])
     assert_array_equal(np.vstack(plan.back(moved).gather()), X)
 

@@ -48,6 +48,14 @@ def test_copies_are_neighbours_but_a_row_is_not_its_own():
     assert_array_equal(kneighbors(grid, 20)[1], brute_force(grid, 20)[1])
 
 
+@pytest.mark.parametrize("convert", [np.asarray, sparse.csr_array])
+def test_by_cosine_a_row_of_zeros_is_near_to_none(convert):
+    rows = np.vstack([np.zeros(200), np.random.default_rng(0).normal(size=(50, 200))])
+    distances, indices = kneighbors(convert(rows), 3, metric="cosine")
+    assert_allclose(distances[0], 1)
+    assert indices.min() > 0
+
+
 def test_on_a_cluster(cluster):
     with dask.config.set({"daskweak.block-size": "12 KiB"}):
         _, indices = kneighbors(da.from_array(X, (200, -1)), 5)

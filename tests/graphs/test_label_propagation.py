@@ -1,12 +1,13 @@
 import dask
 import dask.array as da
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn import semi_supervised
-from sklearn.datasets import load_digits, make_blobs
+from sklearn.datasets import load_digits, make_blobs, make_moons
 from sklearn.decomposition import PCA
 from sklearn.exceptions import ConvergenceWarning
 
@@ -26,10 +27,11 @@ def dense_solve(W, y):
     return F
 
 
-def neighbor_weights(X, k=7):
+def neighbor_weights(X, k=7, by_density=False):
     squared = cdist(X, X, "sqeuclidean") + np.diag(np.full(len(X), np.inf))
     reach = np.sort(squared)[:, k - 1 : k]
     W = np.exp(-4 * squared / reach) * (squared <= reach)
+    W *= np.minimum(np.median(reach) / reach, 1) if by_density else 1
     return (W + W.T) / 2
 
 
@@ -63,7 +65,9 @@ def test_the_textbook_solution_equals_a_dense_solve(kernel):
     lazy = da.from_array(X, ((0, 1, 299, 200), -1))
     model = LabelPropagation(kernel, balance=False).fit(lazy, y)
     assert_allclose(
-        model.label_distributions_.compute(), dense_solve(neighbor_weights(X), y), atol=1e-9
+        model.label_distributions_.compute(),
+        dense_solve(neighbor_weights(X, by_density=kernel == "auto"), y),
+        atol=1e-9,
     )
     assert model.converged_
 
@@ -153,6 +157,42 @@ def test_labels_reach_rows_with_more_copies_than_neighbours(kernel):
     once = LabelPropagation(kernel).fit(X, y).transduction_
     assert len(set(once)) == 3
     assert np.mean(model.transduction_ == np.tile(once, 15)) > 0.85
+
+
+@pytest.mark.parametrize("convert", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("jitter", [0, 1e-6])
+def test_copies_take_the_majority_of_their_own_labels(convert, jitter):
+    rng = np.random.default_rng(0)
+    points, classes = rng.normal(size=(60, 5)), np.tile(rng.integers(2, size=60), 40)
+    copies, labels = (
+        np.tile(points, (40, 1)) + jitter * rng.normal(size=(2400, 5)),
+        np.full(2400, -1),
+    )
+    labels[300:420], labels[600:660] = classes[:120], 1 - classes[:60]
+    with dask.config.set({"daskweak.block-size": "auto" if jitter else "64 KiB"}):
+        model = LabelPropagation().fit(convert(copies), labels)
+    assert accuracy(model, classes, labels) == 1
+
+
+@pytest.mark.parametrize(
+    ("n", "noise", "copies"),
+    [(500, 0.05, 12), (20_000, 0.1, 1)],
+    ids=["near copies", "dense noise"],
+)
+def test_more_rows_do_not_blur_the_moons(n, noise, copies):
+    moons, sides = (
+        np.repeat(part, copies, axis=0) for part in make_moons(n, noise=noise, random_state=0)
+    )
+    moons += 1e-6 * np.random.default_rng(0).normal(size=moons.shape)
+    labels = some_labels(sides, 2, 0)
+    assert accuracy(LabelPropagation().fit(moons, labels), sides, labels) > 0.98
+
+
+def test_masked_and_nullable_labels():
+    for labels in np.ma.array(truth, mask=y < 0), pd.array(np.where(y < 0, None, y), "Int64"):
+        model = LabelPropagation().fit(X, labels)
+        assert model.classes_.dtype.kind == "i"
+        assert_array_equal(model.transduction_, LabelPropagation().fit(X, y).transduction_)
 
 
 def test_a_graph_over_the_budget_becomes_the_landmark_graph_or_is_refused():

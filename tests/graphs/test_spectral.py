@@ -126,6 +126,45 @@ def test_stray_clumps_and_copies_do_not_use_up_clusters():
     )
 
 
+@pytest.mark.parametrize(
+    ("n", "noise", "copies"),
+    [(500, 0.05, 12), (20_000, 0.1, 1)],
+    ids=["near copies", "dense noise"],
+)
+def test_more_rows_do_not_blur_the_moons(n, noise, copies):
+    moons, y = (
+        np.repeat(part, copies, axis=0) for part in make_moons(n, noise=noise, random_state=0)
+    )
+    moons += 1e-6 * np.random.default_rng(0).normal(size=moons.shape)
+    assert adjusted_rand_score(y, SpectralClustering(2, random_state=0).fit_predict(moons)) > 0.98
+
+
+def test_a_small_distant_group_is_a_cluster_also_beside_a_huge_constant_column():
+    rows, y = make_blobs([10_000, 90], centers=[[0, 0], [1000, 0]], random_state=0)
+    rows = np.column_stack([rows, np.full(len(rows), 1.7e18)])
+    assert adjusted_rand_score(y, SpectralClustering(2, random_state=0).fit_predict(rows)) == 1
+
+
+def test_a_chosen_graph_with_many_components_splits_none():
+    rows, y = make_blobs(2000, centers=100 * np.arange(60).reshape(30, 2), random_state=0)
+    model = SpectralClustering(3, affinity="nearest_neighbors", random_state=0).fit(rows)
+    assert len(set(zip(y, model.labels_, strict=True))) == 30
+    assert_allclose(model.eigenvalues_, 0, atol=1e-12)
+
+
+@pytest.mark.parametrize("n", [300, 900], ids=["dense", "iterative"])
+@pytest.mark.parametrize("objective", ["ncut", "ratiocut"])
+def test_rows_without_edges_are_left_out(n, objective):
+    W = build_graph(X[:n], "knn").to_scipy()
+    model = SpectralClustering(3, affinity="precomputed", objective=objective)
+    expected = model.fit(W).eigenvalues_
+    assert_allclose(
+        model.fit(sparse.block_diag([W, np.zeros((3, 3))])).eigenvalues_, expected, atol=1e-7
+    )
+    with pytest.raises(ValueError, match="no edges"):
+        model.fit(sparse.csr_array((n, n)))
+
+
 def test_more_components_than_clusters_join_their_neighbours():
     centers = [[0, 0], [20, 0], [200, 0], [220, 0]]
     rows, y = make_blobs([400, 200, 400, 200], centers=centers, random_state=0)

@@ -27,9 +27,9 @@ class Totals(NamedTuple):
     scatter: float  # Σ w‖x − origin‖²
 
     def squared_error(self, centers: Float64s) -> float:
-        """Of these clusters about `centers`, given from the origin. Rounding can make it 0."""
-        moved = np.vdot(centers, self.weights[:, None] * centers - 2 * self.offsets)
-        return max(self.scatter + float(moved), 0.0)
+        """Of these clusters about `centers`, given from the origin. It is 0 if lost in rounding."""
+        error = self.scatter + np.vdot(centers, self.weights[:, None] * centers - 2 * self.offsets)
+        return float(error) if error > 1e-10 * self.scatter else 0.0
 
 
 class _Assignment:

@@ -20,6 +20,7 @@ SAME_ERROR = 1e-9
 
 # With momentum, a run also ends once a step lowers the error by less than this times `tol`.
 _LEAST_GAIN = 0.2
+_WIDEST_RANGE = 1e38
 
 
 def _totals(block: Block, steps: Sequence[Step]) -> tuple[Totals, ...]:
@@ -58,6 +59,7 @@ class Run:
 
     inertia: float
     weights: Float64s
+    scatter = 0.0
 
     def __init__(self, number: int, centers: Float64s, origin: Float64s, max_iter: int) -> None:
         self.number, self.centers, self.origin = number, centers, origin
@@ -104,13 +106,14 @@ class Lloyd:
         self._n_runs = 0
 
     def start(self, centers: Float64s, max_iter: int, momentum: bool = True) -> Run:
-        origin = np.zeros(centers.shape[1]) if self.rows.is_sparse else centers.mean(axis=0)
+        origin = np.zeros(centers.shape[1]) if self.rows.is_sparse else np.median(centers, axis=0)
         self._n_runs += 1
         return (_RunWithMomentum if momentum else Run)(self._n_runs, centers, origin, max_iter)
 
     def converge(self, runs: Sequence[Run], tol: float) -> None:
         while active := [run for run in runs if not run.loop.done]:
             for run, totals in zip(active, self.totals(active), strict=True):
+                run.scatter = totals.scatter
                 run.advance(self._means(run, totals), totals, tol)
                 if self._spherical and not run.loop.done:
                     run.centers = unit_rows(run.centers)
@@ -124,6 +127,11 @@ class Lloyd:
         results = self.rows.reduce(_inertias, [self._step(run) for run in runs])
         for run, (inertia, weights) in zip(runs, results, strict=True):
             run.inertia, run.weights = float(inertia), weights
+            if run.scatter > _WIDEST_RANGE * inertia > 0:
+                raise ValueError(
+                    "X has values so far out, beside the width of its clusters, that float64 can't "
+                    "average them. If they stand for missing values, drop or fill in those rows."
+                )
         least = min(run.inertia for run in runs)
         return next(run for run in runs if run.inertia <= least * (1 + SAME_ERROR))
 

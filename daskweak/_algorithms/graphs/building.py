@@ -7,11 +7,12 @@ from numpy.random import Generator
 from scipy.sparse import csr_array
 
 from daskweak._algorithms.graphs.anchors import Places
-from daskweak._algorithms.graphs.explicit import ExplicitGraph, matrix_graph, neighbor_graph
+from daskweak._algorithms.graphs.explicit import ExplicitGraph, matrix_graph
 from daskweak._algorithms.graphs.extensions import SHARPNESS
 from daskweak._algorithms.graphs.graph import Graph
 from daskweak._algorithms.graphs.kernel import KernelGraph
 from daskweak._algorithms.graphs.landmarks import LandmarkGraph
+from daskweak._algorithms.graphs.neighbor_graph import NeighborGraphs
 from daskweak._algorithms.graphs.space import N_COMPONENTS, Space
 from daskweak._algorithms.neighbors.lists import Candidates, Queries
 from daskweak._algorithms.neighbors.search import (
@@ -34,8 +35,6 @@ _LANDMARK_NEIGHBORS = 4
 _MOST_LANDMARKS = 4000
 _ROWS_PER_LANDMARK = 8
 _NYSTROM_LANDMARKS = 500
-# An edge that the search misses is replaced by a barely longer one.
-_RECALL = 0.96
 # A solver keeps about this many float64 values for each row and column of its solution.
 _SOLVER_COPIES = 12
 
@@ -78,10 +77,9 @@ def build(source: Rows, spec: GraphSpec, n_columns: int, rng: Generator) -> Grap
         return _gaussian(source, rows, space, spec, rng)
     logger.info("Building the %s graph", "neighbour" if use_neighbors else "landmark")
     if use_neighbors:
-        recall = 1 if rows.n_rows <= EXACT_UP_TO else _RECALL
-        places = Places(group(rows, k, recall, rng, distinct=True), space, k)
-        graph = neighbor_graph(places, spec.sharpness)
-        return ExplicitGraph(source, graph, places.grouped.regrouping, places, ties=automatic)
+        return NeighborGraphs(source, space, k, spec.sharpness, automatic, rng).build(
+            rows, n_columns
+        )
     enough = min(max(rows.n_rows // _ROWS_PER_LANDMARK, 32), _MOST_LANDMARKS)
     n_landmarks, k = spec.n_landmarks or enough, spec.n_neighbors or _LANDMARK_NEIGHBORS
     return LandmarkGraph.of(source, rows, space, n_landmarks, k, automatic, rng)
@@ -126,7 +124,7 @@ def _gaussian(source: Rows, rows: Rows, space: Space, spec: GraphSpec, rng: Gene
     gamma = spec.gamma or _local_gamma(landmarks)
     if rows.n_rows > n_landmarks:
         return KernelGraph.of(source, rows, space, NystromMap.on(landmarks, gamma))
-    grouped = group(rows, spec.usual_neighbors, 1, rng)
+    grouped = group(rows, spec.usual_neighbors, True, rng)
     points = Prototypes(landmarks[np.concatenate(grouped.regrouping.numbers.gather())], np.float64)
     graph = matrix_graph(grouped.rows.map(_kernel_rows, points, gamma), loops=True)
     places = Places(grouped, space, spec.usual_neighbors)

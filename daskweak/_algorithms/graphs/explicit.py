@@ -9,27 +9,12 @@ from scipy.sparse import csr_array
 
 from daskweak._algorithms.graphs import problems
 from daskweak._algorithms.graphs.anchors import Places
-from daskweak._algorithms.graphs.extensions import AffinityMean, Extension, KernelMean, similarities
-from daskweak._algorithms.graphs.graph import Field, Graph, one_hot
+from daskweak._algorithms.graphs.extensions import AffinityMean, Extension, KernelMean
+from daskweak._algorithms.graphs.graph import Field, Graph
 from daskweak._algorithms.graphs.sparse import Edges, Piece, SparseGraph
-from daskweak._algorithms.neighbors.lists import Lists
-from daskweak._algorithms.neighbors.search import neighbors
 from daskweak._engine import Blocks, Iterations, Regrouping, Rows
 from daskweak._kernels.matrices import dense
 from daskweak._types import Float64s, Ints, Matrix
-
-
-def _neighbor_edges(lists: Lists, positions: Ints, sharpness: float) -> Edges:
-    real = lists.ids >= 0
-    sources = np.broadcast_to(positions[:, None], real.shape)
-    return Edges(sources[real], lists.ids[real], similarities(lists, sharpness)[real] / 2)
-
-
-def neighbor_graph(places: Places, sharpness: float) -> SparseGraph:
-    """Copies of a row count as one neighbour, or they would use up each other's lists."""
-    positions = places.grouped.rows.row_numbers()
-    lists = neighbors(places.grouped, positions, places.n_neighbors, distinct=True)
-    return SparseGraph.of(lists.map(_neighbor_edges, positions, sharpness))
 
 
 def _matrix_edges(weights: Matrix, positions: Ints, loops: bool) -> Edges:
@@ -49,8 +34,16 @@ def matrix_graph(weights: Blocks[Matrix], loops: bool) -> SparseGraph:
     return SparseGraph.of(weights.map(_matrix_edges, weights.row_numbers(), loops))
 
 
-def _free_degrees(piece: Piece, codes: Ints) -> Float64s:
-    return piece.degrees * (codes < 0)
+def _given(codes: Ints, leaders: Ints | None, n_classes: int) -> Float64s:
+    """Copies are one point, so they all get the shares of the labels that any of them has."""
+    votes, labelled = np.zeros((len(codes), n_classes)), np.flatnonzero(codes >= 0)
+    leaders = np.arange(len(codes)) if leaders is None else leaders
+    np.add.at(votes, (leaders[labelled], codes[labelled]), 1)
+    return (votes / np.maximum(votes.sum(axis=1, keepdims=True), 1))[leaders]
+
+
+def _free_degrees(piece: Piece, given: Float64s) -> Float64s:
+    return piece.degrees * ~given.any(axis=1)
 
 
 def _ones(piece: Piece) -> Float64s:
@@ -65,6 +58,7 @@ class ExplicitGraph(Graph):
     places: Places | None = None  # None for the user's own graph
     ties: bool = False  # whether stray components are tied to their nearest rows
     gamma: float | None = None  # for a full Gaussian kernel
+    leaders: Blocks[Ints] | None = None  # for each row, the first in its block that it is a copy of
 
     def to_scipy(self) -> csr_array:
         positions = np.concatenate(self.regrouping.positions.gather())
@@ -73,8 +67,9 @@ class ExplicitGraph(Graph):
     def harmonic(
         self, codes: Blocks[Ints], n_classes: int, tol: float, max_iter: int
     ) -> tuple[Field, Iterations]:
-        codes = self.regrouping.forward(codes).hold()
-        given, diagonal = codes.map(one_hot, n_classes), self.graph.pieces.map(_free_degrees, codes)
+        codes = self.regrouping.forward(codes)
+        given = codes.map(_given, self.leaders, n_classes).hold()
+        diagonal = self.graph.pieces.map(_free_degrees, given)
         inflow = self.graph.product(diagonal, given).map(np.negative)
         scores, loop = problems.harmonic(
             self.graph, diagonal, inflow, given, tol, max_iter, self._tying_places
@@ -89,7 +84,9 @@ class ExplicitGraph(Graph):
 
     def eigenvectors(self, k: int, normalized: bool, tol: float | None) -> tuple[Float64s, Field]:
         ones = self.graph.pieces.map(_ones)
-        masses = self.graph.pieces.field("degrees") if normalized else ones
+        degrees = self.graph.pieces.field("degrees")
+        # A row without edges is left out: it would be a cluster of its own.
+        masses = degrees if normalized else degrees.map(np.sign)
         values, vectors = problems.eigenvectors(
             self.graph, masses, ones, k, tol, self._tying_places
         )

@@ -23,7 +23,7 @@ from daskweak._algorithms.graphs.graph import ExtendedField, Field, Graph, one_h
 from daskweak._algorithms.graphs.space import Space
 from daskweak._algorithms.graphs.sparse import SparseGraph
 from daskweak._algorithms.neighbors.index import Index
-from daskweak._algorithms.neighbors.search import group
+from daskweak._algorithms.neighbors.search import calibrated, group
 from daskweak._engine import (
     Block,
     Blocks,
@@ -86,7 +86,8 @@ class LandmarkGraph(Graph):
         points = points[first_copies(points)]
 
         recall = 1 if points.shape[0] <= _EXACT_UP_TO else _RECALL
-        grouped = group(open_rows(points, local=True), k, recall, rng)
+        grouped = group(open_rows(points, local=True), k, recall == 1, rng)
+        grouped = calibrated(grouped, None, k, recall, rng)
         index = Index.of(grouped)
         memberships = rows.map(_memberships, index, k)
         if memberships.reserve(rows.n_rows * (16 * k + 8)):

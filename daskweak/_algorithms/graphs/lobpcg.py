@@ -19,6 +19,7 @@ from daskweak._types import Float64s
 # Spare vectors keep a close next eigenvalue from slowing the last wanted one.
 _SPARE_VECTORS = 2
 _MAX_ITER = 500
+_LEAST_EIGENVALUE = 1e-9
 
 
 def rayleigh_ritz(stiffness: Float64s, mass: Float64s, k: int) -> tuple[Float64s, Float64s]:
@@ -118,8 +119,11 @@ def lobpcg(
     levels = space.levels
     coarse_masses = np.vstack(levels.reduce(_coarse_masses, masses)).ravel()
     coarse_values, coarse_vectors = dense_eigenpairs(space.matrix, coarse_masses, width)
+    # With more components than vectors, all of these eigenvalues are 0 but for rounding.
+    least = _LEAST_EIGENVALUE * degrees.reduce(np.sum) / coarse_masses.sum()
     # The shift keeps the correction from being mostly the vectors that we already have.
-    coarse_solve = CoarseSolver(space.matrix + np.diag(coarse_masses * abs(coarse_values[-1]) / 4))
+    shift = max(coarse_values[-1] / 4, least)
+    coarse_solve = CoarseSolver(space.matrix + np.diag(shift * coarse_masses))
 
     state, starts = levels.map(_empty_state), levels.each(levels.bounds[:-1])
     new = levels.map(_first_directions, space.split(coarse_vectors), starts, width + 2).hold()
@@ -130,7 +134,7 @@ def lobpcg(
         *columns, energies = state.reduce(_grams, new, image, masses)
         stiffness, mass = _bordered(stiffness, columns[0]), _bordered(mass, columns[1])
         values, mix = rayleigh_ritz(stiffness, mass, width)
-        remaining = np.sqrt(abs(energies[:k]).max() / max(values[-1], 1e-14)) if step > 1 else 1
+        remaining = np.sqrt(abs(energies[:k]).max() / max(values[-1], least)) if step > 1 else 1
         loop.record(remaining, converged=remaining <= tol)
 
         if step > 1:

@@ -21,8 +21,8 @@ _EIGEN_TOL = 1e-4
 # Clusters hardly change once eigenvectors are right to a tenth. Where the graph was left to us that
 # is enough, but small ones, where accuracy is cheap, get more in proportion.
 _CLUSTERING_TOL, _CLUSTERING_ROWS = 0.1, 50_000
-# A component below this share of an average cluster is an outlier, not a cluster of its own.
-_SPECK = 0.02
+# A component below this share of an average cluster, and of so few rows, is an outlier.
+_SPECK, _SPECK_ROWS = 0.02, 50
 
 
 def _has_label(inflow: Float64s, given: Float64s) -> Float64s:
@@ -79,7 +79,7 @@ def eigenvectors(
     names = components(graph)
     found = census(names, sizes)
     largest = np.argsort(-found.totals, kind="stable")[:k]
-    least = min(_SPECK * found.totals.sum() / k, found.totals.max())
+    least = min(_SPECK * found.totals.sum() / k, _SPECK_ROWS, found.totals.max())
     chosen = found.names[largest[found.totals[largest] >= least]]
     counted = names.map(_among, chosen).hold()
     values, vectors = _eigenvectors(graph, masses.map(np.multiply, counted), k, tol)
@@ -95,14 +95,19 @@ def _diagonal(piece: Piece, masses: Float64s) -> Float64s:
 def _eigenvectors(
     graph: SparseGraph, masses: Blocks[Float64s], k: int, tol: float
 ) -> tuple[Float64s, Blocks[Float64s]]:
-    n = graph.n_rows
+    n, n_edges = graph.n_rows, graph.pieces.reduce(_count_edges)
+    if n_edges == 0:
+        raise ValueError(
+            f"The graph of n_samples={n} rows has no edges, so nothing sets one cut apart. "
+            "Give more rows, or a graph with similarities above 0."
+        )
     # A graph that is mostly edges, or that is asked for much of its spectrum, is dense in effect.
-    if n <= max(_DENSE_UP_TO, 10 * k) or graph.pieces.reduce(_count_edges) > n * n / 4:
+    if n <= max(_DENSE_UP_TO, 10 * k) or n_edges > n * n / 4:
         weights = graph.gather().toarray()
         laplacian = np.diag(weights.sum(axis=1)) - weights
         values, found = dense_eigenpairs(laplacian, np.concatenate(masses.gather()), k)
         vectors = graph.pieces.aligned(found)
     else:
         values, vectors, loop = lobpcg(graph, graph.pieces.map(_diagonal, masses), masses, k, tol)
-        loop.warn_unless_converged()
+        loop.warn_unless_converged("Raise eigen_tol.")
     return np.maximum(values, 0), vectors

@@ -2,19 +2,28 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.random import Generator
+from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 
 from daskweak._data.records import stored
 from daskweak._engine import Rows, new_seed, sample, sample_size
-from daskweak._kernels.matrices import by_slabs, unit_rows
+from daskweak._kernels.matrices import by_slabs, squared_norms, unit_rows
 from daskweak._types import Floats, Matrix
 
 N_COMPONENTS = 50
 _SAMPLE_ROWS = 8192
+
+
+def _directions(X: Matrix) -> Matrix:
+    """Rows at length 1. Those of zeros get an axis of their own, or they would be near to all."""
+    empty = (squared_norms(X) == 0).astype(X.dtype)[:, None]
+    if isinstance(X, np.ndarray):
+        return np.hstack([unit_rows(X), empty])
+    return sparse.hstack([unit_rows(X), sparse.csr_array(empty)], format="csr")
 
 
 @stored("space")
@@ -27,7 +36,7 @@ class Space:
     basis: Floats | None = None
 
     def __call__(self, X: Matrix) -> Matrix:
-        X = unit_rows(X) if self.spherical else X
+        X = _directions(X) if self.spherical else X
         if self.basis is None:
             return X
         # Centring sparse rows would fill them in.
@@ -41,7 +50,11 @@ class Space:
     def of(self, rows: Rows) -> Rows:
         if self.basis is not None:
             return rows.transform(self, n_features=self.basis.shape[1])
-        return rows.transform(self) if self.spherical else rows
+        return (
+            replace(rows.transform(self), n_features=rows.n_features + 1)
+            if self.spherical
+            else rows
+        )
 
     def reduced(self, rows: Rows, rng: Generator) -> Space:
         """One pass: with the leading principal components of a sample."""

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from daskweak._algorithms.centers.lloyd import SAME_ERROR
 from daskweak._algorithms.mixtures.mixture import Components, Mixture
 from daskweak._algorithms.mixtures.regularisation import Regulariser
 from daskweak._engine import Block, Iterations, Rows
@@ -45,7 +46,8 @@ def converge(rows: Rows, runs: Sequence[Run], tol: float) -> Run:
             run.mixture, run.regulariser = run.regulariser.mixture(components)
             run.lower_bound = bound
             run.loop.record(bound, converged=settled)
-    return max(runs, key=lambda run: run.lower_bound)
+    highest = max(run.lower_bound for run in runs)
+    return next(run for run in runs if run.lower_bound >= highest - SAME_ERROR)
 
 
 def _block_moments(

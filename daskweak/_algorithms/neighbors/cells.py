@@ -59,9 +59,7 @@ ONE_CELL = Cells(np.zeros((1, 0)), 1)
 
 
 def find_cells(rows: Rows, rng: Generator) -> Cells:
-    """One pass: about 2√n cells, all of which are probed. Sparse rows stay in one."""
-    if rows.is_sparse:
-        return ONE_CELL
+    """One pass: about 2√n cells, all of which are probed."""
     n_cells = min(int(2 * np.sqrt(rows.n_rows)), _MOST_CELLS, rows.n_rows)
     size = sample_size(rows, _SAMPLE_ROWS_PER_CELL * n_cells, n_cells)
     centers = seeding.spread_centers(sample(rows, size, new_seed(rng)), n_cells, rng, 2)

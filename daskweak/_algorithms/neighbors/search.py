@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from dask.utils import format_bytes
@@ -20,8 +20,8 @@ from daskweak._engine import (
     regroup,
     take,
 )
-from daskweak._kernels.matrices import first_copies
-from daskweak._types import Ints
+from daskweak._kernels.matrices import row_hashes
+from daskweak._types import Bools, Ints
 
 EXACT_UP_TO = 20_000
 """Rows. Up to here brute force takes about a second at most."""
@@ -58,19 +58,32 @@ class Grouped:
     regrouping: Regrouping
     cells: Cells
 
-    def candidates(self, ids: Blocks[Ints], distinct: bool = False) -> Blocks[Candidates]:
-        return self.rows.map(_candidates, ids, self.regrouping.key_starts, distinct)
+    def candidates(self, ids: Blocks[Ints], usable: Blocks[Bools] | None) -> Blocks[Candidates]:
+        return self.rows.map(_candidates, ids, usable, self.regrouping.key_starts)
 
 
 def _cells_of(block: Block, cells: Cells) -> Ints:
     return cells.of(block.X)
 
 
-def _candidates(block: Block, ids: Ints, cell_starts: Ints, distinct: bool) -> Candidates:
+def _hash_keys(block: Block, n_keys: int) -> Ints:
+    return (row_hashes(block.X) % n_keys).astype(np.int32)
+
+
+def _candidates(block: Block, ids: Ints, usable: Bools | None, cell_starts: Ints) -> Candidates:
     starts = np.clip(cell_starts - block.start, 0, len(block))
-    if distinct and len(kept := first_copies(block.X)) < len(block):
-        return Candidates(block.X[kept], ids[kept], np.searchsorted(kept, starts))
-    return Candidates(block.X, ids, starts)
+    if usable is None or usable.all():
+        return Candidates(block.X, ids, starts)
+    kept = np.flatnonzero(usable)
+    return Candidates(block.X[kept], ids[kept], np.searchsorted(kept, starts))
+
+
+def early_copies(block: Block, most: int) -> Bools:
+    """All rows, but of equal ones only the first `most`."""
+    hashes = row_hashes(block.X)
+    order, early = np.argsort(hashes, kind="stable"), np.ones(len(block), bool)
+    early[order[most:]] = hashes[order[most:]] != hashes[order[:-most]]
+    return early
 
 
 def _queries(block: Block, ids: Ints, cells: Cells) -> Queries:
@@ -95,27 +108,36 @@ def _improve(lists: Lists, candidates: Candidates, queries: Queries) -> Lists:
     return lists
 
 
-def group(rows: Rows, k: int, recall: float, rng: Generator, distinct: bool = False) -> Grouped:
-    """Group `rows` by cell, for searches that find this share of the k nearest; 1 is exact."""
+def group(rows: Rows, k: int, exact: bool, rng: Generator) -> Grouped:
+    """Group `rows` by cell, for a search of the k nearest. Equal rows share a block."""
     n_blocks = count_graph_blocks(search_bytes(rows.n_rows, rows.nbytes // rows.n_rows, k))
-    cells = ONE_CELL if recall == 1 and n_blocks == 1 else find_cells(rows, rng)
-    regrouping = regroup(rows.map(_cells_of, cells), len(cells), n_blocks)
-    grouped = Grouped(regrouping.forward_rows(rows).hold(), regrouping, cells)
+    cells = ONE_CELL if rows.is_sparse or (exact and n_blocks == 1) else find_cells(rows, rng)
+    if rows.is_sparse and n_blocks > 1:
+        regrouping = regroup(rows.map(_hash_keys, 16 * n_blocks), 16 * n_blocks, n_blocks)
+    else:
+        regrouping = regroup(rows.map(_cells_of, cells), len(cells), n_blocks)
+    return Grouped(regrouping.forward_rows(rows).hold(), regrouping, cells)
+
+
+def calibrated(
+    grouped: Grouped, usable: Blocks[Bools] | None, k: int, recall: float, rng: Generator
+) -> Grouped:
+    """With as few probes as find this share of the k nearest `usable` rows; 1 is exact."""
+    rows, cells = grouped.rows, grouped.cells
     if recall == 1 or len(cells) == 1:
         return grouped
-
     # Find some rows' true neighbours by brute force, and see how far away their cells are.
     positions = np.sort(rng.choice(rows.n_rows, min(N_TRIAL_QUERIES, rows.n_rows), replace=False))
-    trial = Queries(take(grouped.rows, positions).X, positions, None)
-    candidates = grouped.candidates(grouped.rows.row_numbers(), distinct)
+    trial = Queries(take(rows, positions).X, positions, None)
+    candidates = grouped.candidates(rows.row_numbers(), usable)
     truth = candidates.reduce(Candidates.nearest, trial, k, merge=Lists.merge)
-    homes = np.searchsorted(regrouping.key_starts, truth.ids, "right") - 1
-    return Grouped(grouped.rows, regrouping, cells.reaching(recall, trial.X, homes))
+    homes = np.searchsorted(grouped.regrouping.key_starts, truth.ids, "right") - 1
+    return replace(grouped, cells=cells.reaching(recall, trial.X, homes))
 
 
-def neighbors(grouped: Grouped, ids: Blocks[Ints], k: int, distinct: bool = False) -> Blocks[Lists]:
-    """Each row's k nearest other rows, by `ids`; of equal rows only the first if `distinct`."""
-    rows, candidates = grouped.rows, grouped.candidates(ids, distinct)
+def neighbors(grouped: Grouped, ids: Blocks[Ints], usable: Blocks[Bools], k: int) -> Blocks[Lists]:
+    """Each row's k nearest other `usable` rows, named by `ids`."""
+    rows, candidates = grouped.rows, grouped.candidates(ids, usable)
     lists = _search(rows.map(_queries, ids, grouped.cells), candidates, k).hold()
     if grouped.cells.n_probes < len(grouped.cells) and lists.reduce(_count_short):
         again = _search(rows.map(_short_queries, ids, lists), candidates, k)
