@@ -2,9 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from math import ceil
 from typing import Any
 
+import dask.threaded
 from dask.callbacks import Callback
+from dask.system import CPU_COUNT
 from dask.task_spec import DataNode
 from dask.typing import Key
 from distributed.system import MEMORY_LIMIT
@@ -13,6 +16,9 @@ from daskweak._engine.config import memory_budget
 from daskweak._engine.progress import Progress
 from daskweak._engine.session import current
 from daskweak._types import TaskGraph
+
+# So few blocks are small ones, for which waking the scheduler between tasks is a large cost.
+_FEW_TASKS = 16
 
 
 class _Ticks(Callback):
@@ -39,11 +45,15 @@ class Local:
     def compute(self, graph: TaskGraph, keys: Sequence[Key]) -> list[Any]:
         if len(graph) == 1:
             return [graph[keys[0]]({})]
-        progress = current().progress
-        if not progress.shown:
-            return list(self._get(graph, list(keys)))
-        callbacks = [*Callback.active, _Ticks(progress, len(graph))._callback]
-        return list(self._get(graph, list(keys), callbacks=callbacks))
+        options: dict[str, Any] = {}
+        if self._get is dask.threaded.get and len(graph) == len(keys) <= _FEW_TASKS:
+            # An equal share for each thread, handed over at once.
+            options["chunksize"] = ceil(
+                len(keys) / (dask.config.get("num_workers", None) or CPU_COUNT)
+            )
+        if (progress := current().progress).shown:
+            options["callbacks"] = [*Callback.active, _Ticks(progress, len(graph))._callback]
+        return list(self._get(graph, list(keys), **options))
 
     def hold(self, graph: TaskGraph, keys: Sequence[Key]) -> list[Any]:
         return [DataNode(None, value) for value in self.compute(graph, keys)]
