@@ -23,7 +23,9 @@ def _row(*cells: object) -> None:
     click.echo("| " + " | ".join(map(str, cells)) + " |")
 
 
-def _compare(name: str, interfaces: tuple[str, ...], peers: bool, folder: Path) -> None:
+def _compare(
+    name: str, interfaces: tuple[str, ...], skipped: tuple[str, ...], folder: Path
+) -> None:
     case = CASES[name]
     for part, array in zip("Xy", case.load(), strict=True):
         np.save(folder / f"{part}.npy", array)
@@ -32,7 +34,9 @@ def _compare(name: str, interfaces: tuple[str, ...], peers: bool, folder: Path) 
         ours.append(result := _in_own_process(name, interface, folder))
         quality = f"{case.measure} {result.quality:.7g}"
         _row(name, f"daskweak, {interface}", f"{result.seconds:.3g}", quality, "", "")
-    for peer_name, peer in case.peers.items() if peers else ():
+    for peer_name, peer in case.peers.items():
+        if peer_name in skipped:
+            continue
         result = _in_own_process(name, peer_name, folder)
         ratios = " / ".join(f"{result.seconds / own.seconds:.1f}x" for own in ours)
         met = peer.target and result.seconds / ours[0].seconds >= peer.target
@@ -51,8 +55,8 @@ def _compare(name: str, interfaces: tuple[str, ...], peers: bool, folder: Path) 
     default=INTERFACES,
     help="How daskweak gets its input; all by default. Targets are judged on the first.",
 )
-@click.option("--peers/--no-peers", default=True, help="Whether to run the other libraries.")
-def main(patterns: tuple[str, ...], interfaces: tuple[str, ...], peers: bool) -> None:
+@click.option("--skip", "skipped", multiple=True, metavar="PEER", help="Leave a slow peer out.")
+def main(patterns: tuple[str, ...], interfaces: tuple[str, ...], skipped: tuple[str, ...]) -> None:
     """Time daskweak beside its peers, on the cases that match PATTERNS, such as 'kmeans-*'."""
     names = [name for name in CASES if any(fnmatch(name, each) for each in patterns or "*")]
     if not names:
@@ -62,7 +66,7 @@ def main(patterns: tuple[str, ...], interfaces: tuple[str, ...], peers: bool) ->
     for name in names:
         try:
             with tempfile.TemporaryDirectory() as folder:
-                _compare(name, interfaces, peers, Path(folder))
+                _compare(name, interfaces, skipped, Path(folder))
         except data.MissingData as reason:
             _row(name, f"skipped: {reason}", "", "", "", "")
 

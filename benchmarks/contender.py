@@ -24,7 +24,7 @@ INTERFACES = ("numpy", "threads", "cluster", "command")
 
 _N_CHUNKS = 8
 _WARM_UP_ROWS = 5000
-_MOST_REPEATS, _ENOUGH_SECONDS = 5, 5
+_MOST_REPEATS, _ENOUGH_SECONDS = 5, 8
 
 
 Timed = Callable[[], tuple[float, Any]]

@@ -150,6 +150,13 @@ def test_default_finds_a_cluster_that_a_uniform_sample_would_miss(seed):
     assert finds_every_cluster(KMeans(4, random_state=seed).fit(rows).cluster_centers_, rows, y)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_default_tells_apart_clusters_that_overlap_in_many_dimensions(seed):
+    rows, y = make_blobs(250_000, 32, centers=64, cluster_std=10, random_state=seed)
+    model = KMeans(64, random_state=seed).fit(rows.astype(np.float32))
+    assert finds_every_cluster(model.cluster_centers_, rows, y)
+
+
 def test_narrow_clusters_far_apart_in_float32():
     centers = np.array([[0, 0], [1, 0], [1e5, 1e5], [1e5 + 1, 1e5]])
     rows, y = make_blobs(2000, centers=centers, cluster_std=0.05, random_state=0)

@@ -10,7 +10,6 @@ import numpy as np
 from numpy.random import Generator
 
 from daskweak._algorithms.centers.lloyd import SAME_ERROR, refine
-from daskweak._algorithms.centers.seeding import plus_plus
 from daskweak._engine import Iterations, Rows, Sample
 from daskweak._kernels.matrices import dense, sums_by
 from daskweak._kernels.prototypes import Prototypes
@@ -69,13 +68,12 @@ def _breathe_out(solution: _Solution, k: int) -> Float64s:
     return centers[kept]
 
 
-def search(data: Sample, k: int, rng: Generator, spherical: bool = False) -> Float64s:
-    """k centres in a deep minimum of the sample's squared error."""
-    rows = data.rows(effort=k / 512)
-    if k == 1:
-        return refine(rows, plus_plus(data, k, rng), 1, 0, spherical)
-    best = _settle(data, rows, plus_plus(data, k, rng), spherical)
-    depth, loop = max(k // 4, min(k, 4)), Iterations("breathing", _MOST_BREATHS)
+def breathe(
+    data: Sample, centers: Float64s, depth: int, rng: Generator, spherical: bool = False
+) -> Float64s:
+    """Centres in a deeper minimum of the sample's error; breaths start `depth` centres deep."""
+    k, rows = len(centers), data.rows(effort=len(centers) / 512)
+    best, loop = _settle(data, rows, centers, spherical), Iterations("breathing", _MOST_BREATHS)
     for _ in loop:
         wide = _settle(data, rows, _breathe_in(data, best, depth, rng), spherical)
         trial = _settle(data, rows, _breathe_out(wide, k), spherical)

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from daskweak._algorithms.centers import breathing, seeding
-from daskweak._algorithms.centers.lloyd import lloyd, means, refine
+from daskweak._algorithms.centers import seeding
+from daskweak._algorithms.centers.breathing import breathe
+from daskweak._algorithms.centers.lloyd import lloyd, means
 from daskweak._engine import Block, Rows, Sample, new_seed, sample, sample_size
 from daskweak._kernels.matrices import by_slabs, unit_rows
 from daskweak._kernels.prototypes import Prototypes
@@ -18,6 +19,7 @@ STARTS = ("auto", "k-means++", "random")
 _GROWTH = 8
 _SAMPLE_STEPS = 100
 _SAMPLE_TOL = 1e-4
+_CLEAR_STEPS = 4
 
 
 def starts(
@@ -40,8 +42,17 @@ def search(data: Sample, k: int, rng: Generator, spherical: bool = False) -> Flo
     """The best centres that we can find for a sample: searched on part of it, converged on all."""
     rows, size = data.rows(effort=k / 512), seeding.search_size(k)
     part = data if len(data) < 2 * size else seeding.weighted_sample(rows, k, size, rng)
-    centers = breathing.search(part, k, rng, spherical)
-    return refine(rows, centers, _SAMPLE_STEPS, _SAMPLE_TOL, spherical)
+    centers, depth = seeding.plus_plus(part, k, rng), max(k // 4, min(k, 4))
+    if k > 1:
+        centers = breathe(part, centers, depth, rng, spherical)
+    with lloyd(rows, spherical) as solver:
+        run = solver.start(centers, _SAMPLE_STEPS)
+        solver.converge([run], _SAMPLE_TOL)
+    if part is data or len(run.loop) <= _CLEAR_STEPS:
+        return run.centers
+    # The centres had far to go, so the clusters overlap, and in the part's noise two that share a
+    # centre can pass for one.
+    return breathe(data, run.centers, depth, rng, spherical)
 
 
 @dataclass(frozen=True)
