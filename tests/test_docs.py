@@ -23,7 +23,7 @@ def name(path):
 )
 def test_the_code_on_a_page_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    exec("\n".join(CODE.findall(page.read_text("utf-8"))), {"__name__": "page"})
+    exec("\n".join(CODE.findall(page.read_text("utf-8"))), {"__name__": "__main__"})
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name)

@@ -13,6 +13,7 @@ from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import List, Task
 from dask.typing import Key
 from distributed import Client, Future, Variable, get_client, wait
+from distributed.client import FuturesCancelledError
 from distributed.system import MEMORY_LIMIT
 
 from daskweak._engine import plugin
@@ -95,7 +96,7 @@ class Cluster:
             progress.tasks(done, len(futures))
             if any(future.status in ("error", "cancelled") for future in futures):
                 break
-            with suppress(TimeoutError):
+            with suppress(TimeoutError, FuturesCancelledError):  # `gather` reports the cause
                 wait(futures, timeout=_REDRAW_SECONDS)
         progress.tasks(done, len(futures))
         return list(self._client.gather(futures))

@@ -57,7 +57,8 @@ def test_kmeans_loses_only_a_cache_with_a_worker(cluster, on_iteration):
     assert_array_equal(model.fit(lazy).cluster_centers_, expected)
 
 
-def test_a_solver_starts_again_when_its_state_is_lost(cluster, on_iteration, caplog):
+@pytest.mark.parametrize("progress", [False, True])
+def test_a_solver_starts_again_when_its_state_is_lost(cluster, on_iteration, caplog, progress):
     lazy, lost = da.from_array(X, (500, -1)), []
     expected = LabelPropagation().fit(lazy, y).label_distributions_.compute()
 
@@ -66,7 +67,9 @@ def test_a_solver_starts_again_when_its_state_is_lost(cluster, on_iteration, cap
             lost.append(restart_a_worker(cluster))
 
     on_iteration(interfere)
-    assert_array_equal(LabelPropagation().fit(lazy, y).label_distributions_.compute(), expected)
+    with dask.config.set({"daskweak.progress": progress}):
+        model = LabelPropagation().fit(lazy, y)
+    assert_array_equal(model.label_distributions_.compute(), expected)
     assert "starting again" in caplog.text
 
 
