@@ -1,41 +1,15 @@
-"""What is compared. Quality is always recomputed here, from what a fit returns."""
-
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from functools import partial
 from importlib import import_module
 from typing import Any
 
 import numpy as np
-from sklearn import cluster, linear_model, metrics, mixture, semi_supervised
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn import cluster, metrics, mixture
 
 from benchmarks import data
+from benchmarks.case import Case, M, Peer
 from daskweak.cluster import KMeans, SpectralClustering
-from daskweak.linear_model import LinearClassifier
 from daskweak.mixture import GaussianMixture
-from daskweak.semi_supervised import LabelPropagation
-
-Maker = Callable[[np.ndarray], Any]
-"""Makes an unfitted estimator for X."""
-
-
-@dataclass(frozen=True)
-class Peer:
-    make: Maker
-    target: float | None = None  # the least speed-up that we aim for
-    takes_dask: bool = False
-
-
-@dataclass(frozen=True)
-class Case:
-    load: Callable[[], data.Data]
-    ours: Maker
-    peers: dict[str, Peer]
-    measure: str
-    quality: Callable[[Any, np.ndarray, np.ndarray], float]
-    labels: Callable[[np.ndarray], np.ndarray | None] = field(default=lambda y: None)
 
 
 def squared_error(model: Any, X: np.ndarray, y: np.ndarray) -> float:
@@ -52,14 +26,6 @@ def log_likelihood(model: Any, X: np.ndarray, y: np.ndarray) -> float:
 
 def mutual_information(model: Any, X: np.ndarray, y: np.ndarray) -> float:
     return float(metrics.normalized_mutual_info_score(y, np.asarray(model.labels_)))
-
-
-def transductive_accuracy(model: Any, X: np.ndarray, y: np.ndarray) -> float:
-    return float(np.mean(np.asarray(model.transduction_) == y))
-
-
-def log_loss(model: Any, X: np.ndarray, y: np.ndarray) -> float:
-    return float(metrics.log_loss(y, np.asarray(model.predict_proba(X))))
 
 
 def dask_ml(name: str, **params: Any) -> Any:
@@ -111,25 +77,6 @@ def spectral(load: Callable[[], data.Data], k: int, target: float | None = None)
     )
 
 
-def propagation(load: Callable[[], data.Data], each: int, target: float | None = None) -> Case:
-    peer = Peer(lambda X: semi_supervised.LabelSpreading(kernel="knn"), target)
-    labels = partial(data.few_labels, each=each)
-    peers = {"scikit-learn": peer}
-    return Case(
-        load, lambda X: LabelPropagation(), peers, "accuracy", transductive_accuracy, labels
-    )
-
-
-def logistic(load: Callable[[], data.Data]) -> Case:
-    def peer(solver: str, X: np.ndarray) -> Any:
-        return make_pipeline(StandardScaler(), linear_model.LogisticRegression(solver=solver))
-
-    solvers = ("lbfgs", "newton-cholesky")
-    peers = {f"scikit-learn, {solver}": Peer(partial(peer, solver)) for solver in solvers}
-    return Case(load, lambda X: LinearClassifier(), peers, "log loss", log_loss, lambda y: y)
-
-
-M = 1_000_000
 CASES = {
     "lloyd-1Mx32": lloyd(partial(data.blobs, M, 32, 64, 4), 64),
     "lloyd-1Mx8": lloyd(partial(data.blobs, M, 8, 16, 4), 16),
@@ -144,7 +91,4 @@ CASES = {
     "em-500kx16-float64": em(partial(data.blobs, M // 2, 16, 16, 4, "float64"), 16),
     "spectral-mnist50": spectral(data.mnist_components, 10, target=20),
     "spectral-pendigits": spectral(partial(data.public, "pendigits"), 10),
-    "propagation-mnist50": propagation(data.mnist_components, 10, target=5),
-    "propagation-pendigits": propagation(partial(data.public, "pendigits"), 10),
-    "logistic-1Mx32": logistic(partial(data.blobs, M, 32, 10, 12)),
 }
