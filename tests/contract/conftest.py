@@ -18,6 +18,11 @@ VARIANTS = {
     "GaussianMixture": [{"covariance_type": "diag"}],
     "SpectralClustering": [{"affinity": "landmarks"}, {"affinity": "rbf", "n_landmarks": 100}],
     "LabelPropagation": [{"kernel": "landmarks"}, {"kernel": "rbf", "n_landmarks": 100}],
+    "LabelSpreading": [{"kernel": "landmarks"}],
+    "PoissonLearning": [{"kernel": "landmarks"}, {"kernel": "rbf", "n_landmarks": 100}],
+    "MinCutClassifier": [{"kernel": "landmarks"}],
+    "TransductiveSVM": [{"kernel": "rbf"}],
+    "NoisyLabelClassifier": [{"correction": "backward"}],
     "LinearClassifier": [{"loss": "squared_hinge"}],
     "MISVM": [{"formulation": "instance", "kernel": "linear"}],
 }
@@ -26,6 +31,7 @@ PER_ROW_ATTRIBUTES = (
     "transduction_",
     "label_distributions_",
     "unreached_",
+    "noise_scores_",
     "embedding_",
 )
 PER_ROW_METHODS = ("predict", "predict_proba", "decision_function", "transform", "score_samples")
