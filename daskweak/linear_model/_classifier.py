@@ -1,4 +1,4 @@
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, ClassVar, Self
 
@@ -11,7 +11,8 @@ from daskweak._algorithms.linear.solver import LinearModel
 from daskweak._base import Classifier, fitting
 from daskweak._base.class_weights import CLASS_WEIGHT, class_weights, require_two_classes
 from daskweak._base.parameters import BOOLEAN, NOT_NEGATIVE, POSITIVE, Allowed, integer, one_of
-from daskweak._engine import Iterations, map_rows
+from daskweak._engine import Iterations, Rows, map_rows
+from daskweak._types import Float64s, Matrix, Values
 
 
 class LinearClassifier(Classifier):
@@ -88,6 +89,15 @@ class LinearClassifier(Classifier):
         """Find the coefficients. A row of weight w counts as w copies."""
         X = self._training_matrix(X)
         rows = self._rows(X, self._learn_classes(y, X.shape[0]), sample_weight).hold_if_fits()
+        return self._solve(rows, None)
+
+    @fitting
+    def _fit_rows(self, rows: Rows, classes: Values, earlier: Self | None) -> Self:
+        """`fit` as another estimator's learner, from where an `earlier` fit ended."""
+        self.classes_, self.n_features_in_ = classes, rows.n_features
+        return self._solve(rows, earlier)
+
+    def _solve(self, rows: Rows, earlier: Self | None) -> Self:
         columns, totals, vote = solver.survey(rows, len(self.classes_))
         weights = class_weights(self.class_weight, self.classes_, totals)
         require_two_classes(self.classes_, totals * weights)
@@ -99,10 +109,13 @@ class LinearClassifier(Classifier):
             fit_intercept=self.fit_intercept,
             rarity=rarity_penalties(rows, vote, columns.weight) if self.standardize else 1.0,
         )
-        start = solver.cold_start(rows, objective, totals)
+        start = (
+            earlier._as_start(objective) if earlier else solver.cold_start(rows, objective, totals)
+        )
         loop = Iterations(type(self).__name__, self.max_iter)
         solution = solver.solve(rows, objective, start, loop, self.tol)
         self.coef_, self.intercept_ = objective.in_user_units(solution.theta)
+        self._influence = solution.influence
         self._sharpness = (
             1.0 if self.loss == "log" else solver.calibrate(rows, self._model, weights, totals)
         )
@@ -128,9 +141,23 @@ class LinearClassifier(Classifier):
         For the squared hinge it is the softmax of the scores times one factor, fitted in `fit`.
         """
         X = self._new_matrix(X)
-        probabilities = partial(self._model.probabilities, self._sharpness)
-        return map_rows(probabilities, X, np.float64, len(self.classes_))
+        return map_rows(self._block_probabilities, X, np.float64, len(self.classes_))
 
     @property
     def _model(self) -> LinearModel:
         return LinearModel(self.coef_, self.intercept_)
+
+    @property
+    def _block_scores(self) -> Callable[[Matrix], Float64s]:
+        return self._model.scores
+
+    @property
+    def _block_probabilities(self) -> Callable[[Matrix], Float64s]:
+        return partial(self._model.probabilities, self._sharpness)
+
+    def _as_start(self, objective: Objective) -> solver.Solution:
+        """These coefficients, in the units of another objective."""
+        origin, factors = objective.scaling.origin, objective.scaling.factors
+        slopes = np.divide(self.coef_, factors, out=np.zeros_like(self.coef_), where=factors > 0)
+        intercepts = objective.bias * (self.intercept_ + self.coef_ @ origin)
+        return solver.Solution(np.column_stack([slopes, intercepts]), self._influence)
