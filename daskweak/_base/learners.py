@@ -58,6 +58,18 @@ class Learner:
         """If not, all positive weights count alike."""
         return _weight_parameter(self.estimator) is not None
 
+    @property
+    def streams(self) -> bool:
+        """Whether it learns by `partial_fit` from rows that are too many for memory."""
+        needs_all_at_once = getattr(self.estimator, "early_stopping", False) or (
+            getattr(self.estimator, "class_weight", None) == "balanced"
+        )
+        return hasattr(self.estimator, "partial_fit") and not needs_all_at_once
+
+    @property
+    def reads_all_rows(self) -> bool:
+        return is_native(self.estimator) or self.streams
+
     def fit(
         self, rows: Rows, *, start: Predictor | None = None, preferred: Blocks[Bools] | None = None
     ) -> Predictor:
@@ -75,14 +87,13 @@ class Learner:
         model = self._seeded_copy() if len(seen) > 1 else DummyClassifier()
         size = sample_size(rows, _MOST_ROWS)
         if is_native(model):
-            if len(strata) <= size and len(strata) < rows.n_rows:
-                rows = strata.sample(size, self.seed).rows()
-            elif len(strata) < rows.n_rows:
-                rows = rows.of(rows.map(_weigh_out_uncoded))
+            if len(strata) < rows.n_rows:
+                few = len(strata) <= size
+                rows = strata.sample(size, self.seed).rows() if few else _weighed_out(rows)
             earlier = start.estimator if start and is_native(start.estimator) else None
             model._fit_rows(rows, self.classes, earlier)
             seen = np.arange(len(self.classes))
-        elif len(strata) > size and _can_stream(model):
+        elif len(strata) > size and len(seen) > 1 and self.streams:
             model = self._stream(model, rows, strata.sample(size, self.seed).numbers, seen)
         else:
             self._fit_in_memory(model, strata.sample(size, self.seed))
@@ -125,7 +136,12 @@ class Learner:
 
 def _with_columns(rows: Rows, columns: Ints) -> Rows:
     nbytes = rows.nbytes * len(columns) // rows.n_features
-    return replace(rows.transform(of_columns, columns), n_features=len(columns), nbytes=nbytes)
+    view = replace(rows.transform(of_columns, columns), n_features=len(columns), nbytes=nbytes)
+    return view.hold() if view.fits(nbytes) else view
+
+
+def _weighed_out(rows: Rows) -> Rows:
+    return rows.of(rows.map(_weigh_out_uncoded))
 
 
 def _weigh_out_uncoded(block: Block) -> Block:
@@ -144,13 +160,6 @@ def _weight_parameter(model: Any) -> str | None:
 def _weights_for(model: Any, data: Sample) -> dict[str, Any]:
     name = _weight_parameter(model)
     return {} if name is None or (data.weights == 1).all() else {name: data.weights}
-
-
-def _can_stream(model: Any) -> bool:
-    needs_all_rows = getattr(model, "early_stopping", False) or (
-        getattr(model, "class_weight", None) == "balanced"
-    )
-    return hasattr(model, "partial_fit") and not needs_all_rows
 
 
 def _counted_except(block: Block, numbers: Ints) -> Sample:

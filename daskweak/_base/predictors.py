@@ -24,13 +24,18 @@ def is_from_dask_ml(estimator: Any) -> bool:
     return type(estimator).__module__.startswith("dask_ml.")
 
 
+def takes_sparse(estimator: Any) -> bool:
+    """A learner without scikit-learn's tags is left to speak for itself."""
+    return not hasattr(estimator, "__sklearn_tags__") or get_tags(estimator).input_tags.sparse
+
+
 def as_input(estimator: Any, X: Matrix) -> Any:
     """Rows in memory, in a form that the estimator takes."""
     if is_from_dask_ml(estimator):
         return da.from_array(dense(X), chunks=-1, name=False)
     if isinstance(X, np.ndarray):
         return X
-    if not get_tags(estimator).input_tags.sparse:
+    if not takes_sparse(estimator):
         raise ValueError(
             f"The estimator {type(estimator).__name__} does not support sparse X. "
             "Choose another, or reduce X with TruncatedSVD."

@@ -1,0 +1,1 @@
+"""Classifiers that learn from their own, or each other's, labels for the unlabelled rows."""
