@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 import numpy as np
+from scipy.sparse import csr_array
 from sklearn.datasets import make_blobs
 from sklearn.decomposition import PCA
 
@@ -40,6 +41,20 @@ def public(name: str) -> Data:
 def mnist_components() -> Data:
     X, y = public("mnist")
     return PCA(50, random_state=0).fit_transform(X), y
+
+
+def citations() -> tuple[csr_array, np.ndarray, np.ndarray]:
+    """Cora's graph, the labels of its training rows, and those of its test rows."""
+    stored = arrays("cora")
+    ends, n = stored["edges"].T, len(stored["y"])
+    one_way = csr_array((np.ones(ends.shape[1]), tuple(ends)), (n, n))
+    train, test = (only(stored["y"], stored[part]) for part in ("train_idx", "test_idx"))
+    return one_way + one_way.T, train, test
+
+
+def only(y: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """y with -1 for all but these rows."""
+    return np.where(np.isin(np.arange(len(y)), rows), y, -1)
 
 
 def few_labels(y: np.ndarray, each: int, seed: int = 0) -> np.ndarray:

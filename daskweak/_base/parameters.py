@@ -49,6 +49,7 @@ POSITIVE = Allowed("a positive number", lambda value: _is(value, Real) and 0 < v
 NOT_NEGATIVE = Allowed(
     "a number of at least 0", lambda value: _is(value, Real) and 0 <= value < inf
 )
+FRACTION = Allowed("a number between 0 and 1", lambda value: _is(value, Real) and 0 < value < 1)
 BOOLEAN = Allowed("True or False", lambda value: isinstance(value, bool | np.bool_))
 ARRAY = Allowed("an array", lambda value: isinstance(value, list | tuple) or np.ndim(value) > 0)
 NONE = one_of(None)

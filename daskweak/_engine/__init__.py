@@ -3,7 +3,7 @@
 from daskweak._engine.blocks import Blocks, sized
 from daskweak._engine.checks import checked_weights, working_dtype
 from daskweak._engine.config import size_setting
-from daskweak._engine.exchange import exchange, fold_pairs
+from daskweak._engine.exchange import at_one_worker, exchange, fold_pairs
 from daskweak._engine.iterations import Iterations
 from daskweak._engine.layout import count_blocks, stack
 from daskweak._engine.regroup import Regrouping, regroup
@@ -21,6 +21,7 @@ __all__ = [
     "Rows",
     "Sample",
     "Scratch",
+    "at_one_worker",
     "checked_weights",
     "count_blocks",
     "exchange",

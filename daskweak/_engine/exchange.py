@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 from dask.task_spec import Task, TaskRef
 
 from daskweak._engine.blocks import Blocks, unique_name
+from daskweak._engine.layout import stack
 from daskweak._engine.local import Local
 
 T = TypeVar("T")
@@ -38,6 +39,34 @@ def exchange(
 
 def _inbox(*messages: T) -> list[T]:
     return list(messages)
+
+
+def _whole(values: Any, receiver: int) -> Any:
+    return values
+
+
+def _joined(parts: list[Any]) -> Any:
+    return stack(*parts)
+
+
+def _part(values: Any, bounds: Sequence[int], receiver: int) -> Any:
+    return values[bounds[receiver] : bounds[receiver + 1]]
+
+
+def at_one_worker(
+    function: Callable[..., T], columns: Sequence[Blocks[Any]], *args: Any
+) -> Blocks[T]:
+    """`function(*columns, *args)` of all rows in one task, and its per-row result cut up again."""
+    bounds = columns[0].bounds
+    everyone = [range(len(bounds) - 1)]
+    first, *others = (
+        exchange(_whole, column, routes=everyone, bounds=[0, bounds[-1]]).map(_joined)
+        for column in columns
+    )
+    whole = first.map(function, *others, *args)
+    return exchange(_part, whole, bounds, routes=[[0]] * len(columns[0]), bounds=bounds).map(
+        _joined
+    )
 
 
 def fold_pairs(

@@ -36,6 +36,18 @@ def unit_rows(X: AnyMatrix) -> AnyMatrix:
     return scaled
 
 
+def shares_of(amounts: Float64s) -> Float64s:
+    """Each row scaled to sum to 1. A row of zeros stays one."""
+    totals = amounts.sum(axis=-1, keepdims=True)
+    return np.divide(amounts, totals, out=np.zeros(amounts.shape), where=totals > 0)
+
+
+def margins(scores: Float64s) -> Float64s:
+    """By how much each row's best score beats its second; 0 where there is only one."""
+    best = np.sort(scores, axis=1)[:, -2:]
+    return best[:, -1] - best[:, 0]
+
+
 def sums_by(keys: Ints, values: Floats, n_keys: int = 0) -> Float64s:
     return np.bincount(keys, values, n_keys).astype(np.float64, copy=False)
 

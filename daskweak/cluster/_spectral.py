@@ -7,7 +7,8 @@ from sklearn.base import ClusterMixin
 from daskweak._algorithms.graphs import cuts
 from daskweak._algorithms.graphs.building import GraphSpec
 from daskweak._algorithms.graphs.explicit import ExplicitGraph
-from daskweak._algorithms.graphs.graph import Field, Graph
+from daskweak._algorithms.graphs.fields import Field
+from daskweak._algorithms.graphs.graph import Graph
 from daskweak._base import fitting
 from daskweak._base.graphs import GRAPH_PARAMETERS, GraphEstimator
 from daskweak._base.parameters import AUTO, NONE, POSITIVE, Allowed, chosen, integer, one_of

@@ -11,7 +11,9 @@ class SemiSupervisedClassifier(Classifier):
     def _learn_classes(self, y: Any, n_rows: int) -> Any:
         y = self._labels(y, n_rows)
         self.classes_ = labels.find_labelled_classes(y, self.unlabelled)
-        return labels.encode(y, self.classes_)
+        codes = labels.encode(y, self.classes_)
+        self.labelled_ = codes != labels.UNLABELLED
+        return codes
 
     def _scored(self, y: Any) -> Any:
         present = labels.find_labelled_classes(y, self.unlabelled, known=self.classes_)

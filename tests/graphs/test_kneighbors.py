@@ -24,12 +24,6 @@ def recall_of(indices, X):
     return np.mean([np.isin(true, found).mean() for found, true in pairs])
 
 
-@pytest.fixture(params=["auto", "12 KiB"], ids=["one block", "several"])
-def blocks(request):
-    with dask.config.set({"daskweak.block-size": request.param}):
-        yield
-
-
 @pytest.mark.usefixtures("blocks")
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
 @pytest.mark.parametrize("convert", [np.asarray, sparse.csr_array])

@@ -126,16 +126,8 @@ def test_stray_clumps_and_copies_do_not_use_up_clusters():
     )
 
 
-@pytest.mark.parametrize(
-    ("n", "noise", "copies"),
-    [(500, 0.05, 12), (20_000, 0.1, 1)],
-    ids=["near copies", "dense noise"],
-)
-def test_more_rows_do_not_blur_the_moons(n, noise, copies):
-    moons, y = (
-        np.repeat(part, copies, axis=0) for part in make_moons(n, noise=noise, random_state=0)
-    )
-    moons += 1e-6 * np.random.default_rng(0).normal(size=moons.shape)
+def test_more_rows_do_not_blur_the_moons(crowded_moons):
+    moons, y = crowded_moons
     assert adjusted_rand_score(y, SpectralClustering(2, random_state=0).fit_predict(moons)) > 0.98
 
 

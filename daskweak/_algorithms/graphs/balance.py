@@ -1,4 +1,4 @@
-"""From harmonic scores to class probabilities.
+"""From class scores to class probabilities.
 
 With few labels a random walk forgets where it began long before it meets one. Every row then gets
 nearly the same scores, set by how well connected the labelled rows happen to be, and one class wins
@@ -10,13 +10,13 @@ plentiful. This rule is our own.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from daskweak._algorithms.graphs.graph import one_hot
+from daskweak._algorithms.graphs.fields import one_hot
 from daskweak._data.records import stored
-from daskweak._engine import Blocks
 from daskweak._types import Bools, Float64s, Ints
 
 # With this many labels in every class, their chance connectivity has half averaged out.
@@ -36,17 +36,28 @@ def _normalized(scores: Float64s, fallback: Float64s) -> Float64s:
     return np.divide(scores, totals, out=result, where=totals > 0)
 
 
-def _moments(scores: Float64s, codes: Ints) -> tuple[Ints, int, Float64s, float]:
-    counts = np.bincount(codes[codes >= 0], minlength=scores.shape[1])
-    inferred = scores[(codes < 0) & ~unreached(scores, codes)]
-    return counts, len(inferred), inferred.sum(axis=0), float(np.vdot(inferred, inferred))
+def count_labels(codes: Ints, n_classes: int) -> Float64s:
+    return np.bincount(codes[codes >= 0], minlength=n_classes).astype(np.float64)
 
 
-def _likely_shares(counts: Ints) -> Float64s:
+class Moments(NamedTuple):
+    counts: Float64s  # of each class's labels
+    n: float  # the rows that have no label but are reached, over which the scores are summed
+    totals: Float64s
+    squares: float
+
+    @staticmethod
+    def of(scores: Float64s, codes: Ints) -> Moments:
+        counts = count_labels(codes, scores.shape[1])
+        inferred = scores[(codes < 0) & ~unreached(scores, codes)]
+        return Moments(counts, len(inferred), inferred.sum(axis=0), np.vdot(inferred, inferred))
+
+
+def likely_shares(counts: Float64s) -> Float64s:
     """The labels' class shares, drawn towards equal ones as far as chance explains the gap."""
     shares, equal = counts / counts.sum(), 1 / len(counts)
     excess = np.sum((shares - equal) ** 2)
-    noise = (1 - shares @ shares) / max(int(counts.sum()) - 1, 1)
+    noise = (1 - shares @ shares) / max(counts.sum() - 1, 1)
     return equal + (shares - equal) * (1 - noise / excess if excess > noise else 0)
 
 
@@ -59,21 +70,24 @@ class Probabilities:
     power: int
 
     @staticmethod
-    def of(scores: Blocks[Float64s], codes: Blocks[Ints], balance: bool) -> Probabilities:
-        """One pass."""
-        counts, n, totals, squares = scores.reduce(_moments, codes)
+    def of(moments: Moments, balance: bool) -> Probabilities:
+        """Without `balance`, the scores as they are."""
+        counts, n, totals, squares = moments
         shares = counts / counts.sum()
         if not balance or n == 0:
             return Probabilities(shares, np.ones(len(counts)), np.zeros(len(counts)), 1)
-        mean = totals / n
+        mean = np.maximum(totals / n, 0)  # a regression's scores can be negative
         # The scores' variance, as a share of what scores of only 0 and 1 would have.
         contrast = np.clip((squares / n - mean @ mean) / max(float(mean @ (1 - mean)), 1e-12), 0, 1)
-        prior = contrast * mean + (1 - contrast) * _likely_shares(counts)
+        prior = contrast * mean + (1 - contrast) * likely_shares(counts)
         strength = (1 - contrast) / (1 + (counts.min() / _PLENTY) ** 4)
         # Well-connected labels also send out the larger deviations; half of that is taken back.
         gain = np.divide(prior, mean, out=np.ones_like(mean), where=mean > 0) ** (strength / 2)
         level = (1 - strength) * mean + strength * np.sqrt(contrast) * prior
         return Probabilities(shares, gain, level - gain * mean, _SHARPENING)
+
+    def sharpened(self) -> Probabilities:
+        return replace(self, power=_SHARPENING)
 
     def __call__(self, scores: Float64s, codes: Ints | None = None) -> Float64s:
         """Rows that sum to 1. A row with a label in `codes` keeps it."""

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy.sparse import csr_array
 
+from daskweak._algorithms.graphs import flows
 from daskweak._algorithms.graphs.anchors import Places
 from daskweak._algorithms.graphs.explicit import ExplicitGraph, matrix_graph
 from daskweak._algorithms.graphs.extensions import SHARPNESS
@@ -49,8 +50,9 @@ class GraphSpec:
     n_landmarks: int | None
     gamma: float | None
     # The neighbour graph's shape, unless `n_neighbors` is given: see `similarities`.
-    usual_neighbors: int = 7
+    usual_neighbors: int = 8
     sharpness: float = SHARPNESS
+    for_flow: bool = False  # then one worker must be able to hold all of its edges
 
 
 def build(source: Rows, spec: GraphSpec, n_columns: int, rng: Generator) -> Graph:
@@ -66,14 +68,18 @@ def build(source: Rows, spec: GraphSpec, n_columns: int, rng: Generator) -> Grap
     if spec.kind == "knn":
         require_room(source, k, "Use the landmark graph, or add workers.", row_bytes)
     needed = search_bytes(source.n_rows, row_bytes, k)
-    use_neighbors = spec.kind == "knn" or (automatic and source.reserve(needed))
+    fits = not spec.for_flow or flows.fits(source, 2 * k * source.n_rows, n_columns)
+    if spec.kind == "knn" and not fits:
+        raise flows.too_large(source.n_rows)
+    use_neighbors = spec.kind == "knn" or (automatic and fits and source.reserve(needed))
 
     rows = source.hold_if_fits()
     if reduce:
         space = space.reduced(rows, rng)
     if reduce or space.spherical:
         rows = space.of(rows).hold_if_fits()
-    if spec.kind == "rbf":
+    is_exact = source.n_rows <= (spec.n_landmarks or _NYSTROM_LANDMARKS)
+    if spec.kind == "rbf" and (is_exact or not spec.for_flow):
         return _gaussian(source, rows, space, spec, rng)
     logger.info("Building the %s graph", "neighbour" if use_neighbors else "landmark")
     if use_neighbors:

@@ -12,9 +12,11 @@ from daskweak._algorithms.graphs.coarse import CoarseSolver, CoarseSpace, Level
 from daskweak._algorithms.graphs.sparse import SparseGraph
 from daskweak._engine import Blocks, Iterations
 from daskweak._kernels.graphs import combine
+from daskweak._kernels.matrices import shares_of
 from daskweak._types import Float64s
 
 STEPS_BETWEEN_DETACHING = 5
+_HIGHEST_FLOOR = 0.1
 
 
 class _State(NamedTuple):
@@ -83,3 +85,43 @@ def solve(
         state = state.map(_advance, w, levels, alpha, beta, correction)
         state = state.hold() if step % STEPS_BETWEEN_DETACHING else state.detach()
     return state.field("x").hold(), loop
+
+
+def _largest_total(x: Float64s) -> float:
+    return float(x.sum(axis=1).max())
+
+
+def _resolved(x: Float64s, floor: float) -> Float64s:
+    return np.maximum(x, 0) * (x.sum(axis=1, keepdims=True) >= floor)
+
+
+def _still_open(diagonal: Float64s, resolved: Float64s) -> Float64s:
+    return diagonal * ~resolved.any(axis=1)
+
+
+def _next_sources(b: Float64s, outflow: Float64s, diagonal: Float64s, scale: float) -> Float64s:
+    return (b * (diagonal != 0)[:, None] - outflow) / scale
+
+
+def solve_shares(
+    graph: SparseGraph, diagonal: Blocks[Float64s], b: Blocks[Float64s], tol: float, max_iter: int
+) -> tuple[Blocks[Float64s], Iterations]:
+    """`solve` for b ≥ 0, with each row of x scaled to sum to 1.
+
+    Far from the sources x can fall below the solver's error, and even below the smallest float.
+    So only the rows well above the error are kept, and the rest is solved again on its own scale.
+    """
+    shares = b.map(np.zeros_like)
+    longest = None
+    while True:
+        x, loop = solve(graph, diagonal, b, tol, max_iter)
+        longest = loop if longest is None or len(loop) > len(longest) else longest
+        scale = x.reduce(_largest_total, merge=max)
+        if scale <= 0:
+            return shares, longest
+        resolved = x.map(_resolved, min(np.sqrt(tol), _HIGHEST_FLOOR) * scale).hold()
+        shares = shares.map(np.add, resolved.map(shares_of)).detach()
+        diagonal = diagonal.map(_still_open, resolved).detach()
+        if not diagonal.reduce(np.count_nonzero):
+            return shares, longest
+        b = b.map(_next_sources, graph.product(diagonal, resolved), diagonal, scale).detach()

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from daskweak._algorithms.graphs.sparse import Piece, SparseGraph
-from daskweak._engine import Blocks
-from daskweak._kernels.matrices import sums_by
+from daskweak._engine import Blocks, stack
+from daskweak._kernels.graphs import restrict
 from daskweak._types import Float64s, Ints
 
 _ROUNDS_BETWEEN_DETACHING = 4
@@ -55,17 +55,28 @@ def components(graph: SparseGraph) -> Blocks[Ints]:
 
 
 class Census(NamedTuple):
+    """Sums over components. Those with nothing to add are left out."""
+
     names: Ints  # ascending
-    totals: Float64s
+    totals: Float64s  # a number or a row for each
+
+    def at(self, names: Ints) -> Float64s:
+        """The totals of each of these components."""
+        slots = np.searchsorted(self.names, names)
+        slots[np.append(self.names, -1)[slots] != names] = len(self.names)
+        return np.concatenate([self.totals, np.zeros((1, *self.totals.shape[1:]))])[slots]
 
 
 def _census(names: Ints, values: Float64s) -> Census:
-    distinct, slots = np.unique(names, return_inverse=True)
-    return Census(distinct, sums_by(slots, values))
+    columns = values.reshape(len(values), *values.shape[1:] or (1,))
+    rows = np.flatnonzero(columns.any(axis=1))
+    distinct, slots = np.unique(names[rows], return_inverse=True)
+    totals = restrict(slots.astype(np.int32), len(distinct), columns[rows].astype(np.float64))
+    return Census(distinct, totals.reshape(len(distinct), *values.shape[1:]))
 
 
 def _merge(left: Census, right: Census) -> Census:
-    return _census(np.r_[left.names, right.names], np.r_[left.totals, right.totals])
+    return _census(*map(stack, left, right))
 
 
 def census(names: Blocks[Ints], values: Blocks[Float64s]) -> Census:

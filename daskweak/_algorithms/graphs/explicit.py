@@ -7,12 +7,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.sparse import csr_array
 
-from daskweak._algorithms.graphs import problems
+from daskweak._algorithms.graphs import spectra
 from daskweak._algorithms.graphs.anchors import Places
 from daskweak._algorithms.graphs.extensions import AffinityMean, Extension, KernelMean
-from daskweak._algorithms.graphs.graph import Field, Graph
+from daskweak._algorithms.graphs.fields import Field
+from daskweak._algorithms.graphs.graph import Graph
+from daskweak._algorithms.graphs.labelled import LabelledGraph
+from daskweak._algorithms.graphs.nodes import LabelledNodes
 from daskweak._algorithms.graphs.sparse import Edges, Piece, SparseGraph
-from daskweak._engine import Blocks, Iterations, Regrouping, Rows
+from daskweak._engine import Blocks, Regrouping, Rows
 from daskweak._kernels.matrices import dense
 from daskweak._types import Float64s, Ints, Matrix
 
@@ -34,16 +37,15 @@ def matrix_graph(weights: Blocks[Matrix], loops: bool) -> SparseGraph:
     return SparseGraph.of(weights.map(_matrix_edges, weights.row_numbers(), loops))
 
 
-def _given(codes: Ints, leaders: Ints | None, n_classes: int) -> Float64s:
-    """Copies are one point, so they all get the shares of the labels that any of them has."""
+def _pooled_votes(codes: Ints, leaders: Ints, n_classes: int) -> Float64s:
+    """Copies are one point, so the labels of them all are their leader's."""
     votes, labelled = np.zeros((len(codes), n_classes)), np.flatnonzero(codes >= 0)
-    leaders = np.arange(len(codes)) if leaders is None else leaders
     np.add.at(votes, (leaders[labelled], codes[labelled]), 1)
-    return (votes / np.maximum(votes.sum(axis=1, keepdims=True), 1))[leaders]
+    return votes
 
 
-def _free_degrees(piece: Piece, given: Float64s) -> Float64s:
-    return piece.degrees * ~given.any(axis=1)
+def _themselves(piece: Piece) -> Ints:
+    return np.arange(len(piece))
 
 
 def _ones(piece: Piece) -> Float64s:
@@ -64,32 +66,17 @@ class ExplicitGraph(Graph):
         positions = np.concatenate(self.regrouping.positions.gather())
         return self.graph.gather()[positions][:, positions]
 
-    def harmonic(
-        self, codes: Blocks[Ints], n_classes: int, tol: float, max_iter: int
-    ) -> tuple[Field, Iterations]:
-        codes = self.regrouping.forward(codes)
-        given = codes.map(_given, self.leaders, n_classes).hold()
-        diagonal = self.graph.pieces.map(_free_degrees, given)
-        inflow = self.graph.product(diagonal, given).map(np.negative)
-        scores, loop = problems.harmonic(
-            self.graph, diagonal, inflow, given, tol, max_iter, self._tying_places
-        )
-        field = self._field(scores)
-        if self.places is None or self.gamma is None:
-            return field, loop
-        points = np.vstack([dense(X) for X in self.places.grouped.rows.field("X").gather()])
-        values = np.vstack(scores.gather())
-        mean = KernelMean(self.places.space, points, self.gamma, values, np.ones(len(values)))
-        return replace(field, extension=mean), loop
+    def labelled(self, codes: Blocks[Ints], n_classes: int, fixed: bool) -> LabelledGraph:
+        leaders = self.leaders or self.graph.pieces.map(_themselves)
+        votes = self.regrouping.forward(codes).map(_pooled_votes, leaders, n_classes)
+        return LabelledNodes.of(self.graph, votes, leaders, self._tying_places, self._class_field)
 
     def eigenvectors(self, k: int, normalized: bool, tol: float | None) -> tuple[Float64s, Field]:
         ones = self.graph.pieces.map(_ones)
         degrees = self.graph.pieces.field("degrees")
         # A row without edges is left out: it would be a cluster of its own.
         masses = degrees if normalized else degrees.map(np.sign)
-        values, vectors = problems.eigenvectors(
-            self.graph, masses, ones, k, tol, self._tying_places
-        )
+        values, vectors = spectra.eigenvectors(self.graph, masses, ones, k, tol, self._tying_places)
         return values, self._field(vectors)
 
     def field_of(self, values: Float64s) -> Field:
@@ -99,6 +86,15 @@ class ExplicitGraph(Graph):
     @property
     def _tying_places(self) -> Places | None:
         return self.places if self.ties else None
+
+    def _class_field(self, scores: Blocks[Float64s]) -> Field:
+        field = self._field(scores)
+        if self.places is None or self.gamma is None:
+            return field
+        points = np.vstack([dense(X) for X in self.places.grouped.rows.field("X").gather()])
+        values = np.vstack(scores.gather())
+        mean = KernelMean(self.places.space, points, self.gamma, values, np.ones(len(values)))
+        return replace(field, extension=mean)
 
     def _field(self, values: Blocks[Float64s]) -> Field:
         in_order = self.regrouping.back(values).detach()

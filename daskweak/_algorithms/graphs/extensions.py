@@ -26,12 +26,17 @@ class Extension(Protocol):
         """The values (n, c) of new rows; zeros where the graph says nothing."""
 
 
+def reaches(lists: Lists) -> Float64s:
+    """ρ_k², the squared distance to each row's farthest neighbour."""
+    return np.where(lists.ids < 0, 0, lists.squared).max(axis=1)
+
+
 def similarities(lists: Lists, sharpness: float = SHARPNESS) -> Float64s:
     """exp(−sharpness · ρ² / ρ_k²): each row's own k-th distance is its bandwidth. 0 for no row."""
-    squared = np.where(lists.ids < 0, 0, lists.squared)
-    reach = squared.max(axis=1, keepdims=True)
-    relative = np.divide(squared, reach, out=squared, where=reach > 0)
-    return np.exp(-sharpness * relative) * (lists.ids >= 0)
+    real, reach = lists.ids >= 0, reaches(lists)[:, None]
+    relative = np.zeros_like(lists.squared)
+    np.divide(lists.squared, reach, out=relative, where=real & (reach > 0))
+    return np.exp(-sharpness * relative) * real
 
 
 def mixing_matrix(lists: Lists, n_points: int, weights: Float64s) -> csr_array:

@@ -1,8 +1,8 @@
 """The landmark graph, which works at any number of rows.
 
 Z (n, m) holds each row's weights for its few nearest landmarks and is recomputed when needed. The
-graph is W = Z Λ⁻¹ Zᵀ with Λ = diag(Zᵀ1), whose degrees are all 1. Both of its problems are the same
-problems on the graph ZᵀZ of the m landmarks, and a row's value is Z times theirs (Liu, He and
+graph is W = Z Λ⁻¹ Zᵀ with Λ = diag(Zᵀ1), whose degrees are all 1. Each of its problems is the same
+problem on the graph ZᵀZ of the m landmarks, and a row's value is Z times theirs (Liu, He and
 Chang, 2010).
 """
 
@@ -15,11 +15,14 @@ from numpy.random import Generator
 from scipy.sparse import csr_array, diags_array, vstack
 
 from daskweak._algorithms.centers import seeding
-from daskweak._algorithms.graphs import problems
+from daskweak._algorithms.graphs import spectra
 from daskweak._algorithms.graphs.anchors import Places
 from daskweak._algorithms.graphs.explicit import matrix_graph
 from daskweak._algorithms.graphs.extensions import Interpolation, mixing_matrix, similarities
-from daskweak._algorithms.graphs.graph import ExtendedField, Field, Graph, one_hot
+from daskweak._algorithms.graphs.fields import ExtendedField, Field, one_hot
+from daskweak._algorithms.graphs.graph import Graph
+from daskweak._algorithms.graphs.labelled import LabelledGraph
+from daskweak._algorithms.graphs.nodes import LabelledNodes
 from daskweak._algorithms.graphs.space import Space
 from daskweak._algorithms.graphs.sparse import SparseGraph
 from daskweak._algorithms.neighbors.index import Index
@@ -27,7 +30,6 @@ from daskweak._algorithms.neighbors.search import calibrated, group
 from daskweak._engine import (
     Block,
     Blocks,
-    Iterations,
     Rows,
     new_seed,
     open_rows,
@@ -52,11 +54,13 @@ def _gram(Z: csr_array) -> csr_array:
     return csr_array(Z.T @ Z)
 
 
-def _split_grams(Z: csr_array, codes: Ints, n_classes: int) -> tuple[csr_array, Float64s]:
-    """ZᵀZ of the unlabelled rows, and how much of each class flows into each landmark."""
+def _gram_and_votes(
+    Z: csr_array, codes: Ints, n_classes: int, fixed: bool
+) -> tuple[csr_array, Float64s]:
+    """ZᵀZ of the rows that are free to change, and how much of each class each landmark gets."""
     labelled = np.flatnonzero(codes >= 0)
-    inflow = Z[labelled].T @ one_hot(codes[labelled], n_classes)
-    return _gram(Z[np.flatnonzero(codes < 0)]), inflow
+    votes = Z[labelled].T @ one_hot(codes[labelled], n_classes)
+    return _gram(Z[np.flatnonzero(codes < 0)] if fixed else Z), votes
 
 
 def _expand(Z: csr_array, values: Float64s) -> Float64s:
@@ -99,30 +103,20 @@ class LandmarkGraph(Graph):
         totals = Z.sum(axis=0)
         return csr_array(Z @ diags_array(1 / np.where(totals > 0, totals, 1)) @ Z.T)
 
-    def harmonic(
-        self, codes: Blocks[Ints], n_classes: int, tol: float, max_iter: int
-    ) -> tuple[Field, Iterations]:
-        gram, inflow = self.memberships.reduce(_split_grams, codes, n_classes)
-        graph, aligned = self._graph(gram), self.places.grouped.rows.aligned
-        diagonal, given = gram.sum(axis=1) + inflow.sum(axis=1), np.zeros_like(inflow)
-        scores, loop = problems.harmonic(
-            graph,
-            aligned(diagonal),
-            aligned(inflow),
-            aligned(given),
-            tol,
-            max_iter,
-            self._tying_places,
+    def labelled(self, codes: Blocks[Ints], n_classes: int, fixed: bool) -> LabelledGraph:
+        gram, votes = self.memberships.reduce(_gram_and_votes, codes, n_classes, fixed)
+        graph = self._graph(gram)
+        return LabelledNodes.of(
+            graph, graph.pieces.aligned(votes), None, self._tying_places, self._field
         )
-        return self._field(np.vstack(scores.gather())), loop
 
     def eigenvectors(self, k: int, normalized: bool, tol: float | None) -> tuple[Float64s, Field]:
         # With unit degrees the normalised problem and the plain one are the same.
         graph = self._graph(self.memberships.reduce(_gram))
         masses = graph.pieces.field("degrees")
-        values, vectors = problems.eigenvectors(graph, masses, masses, k, tol, self._tying_places)
+        values, vectors = spectra.eigenvectors(graph, masses, masses, k, tol, self._tying_places)
         lengths = np.sqrt(np.maximum(1 - values, 1e-12))
-        return values, self._field(np.vstack(vectors.gather()) / lengths)
+        return values, self._field(vectors.map(np.divide, lengths))
 
     @property
     def _tying_places(self) -> Places | None:
@@ -131,7 +125,8 @@ class LandmarkGraph(Graph):
     def _graph(self, gram: csr_array) -> SparseGraph:
         return matrix_graph(self.places.grouped.rows.aligned(gram), loops=True)
 
-    def _field(self, values: Float64s) -> Field:
+    def _field(self, vectors: Blocks[Float64s]) -> Field:
+        values = np.vstack(vectors.gather())
         extension = Interpolation(
             self.places.space, self.index, values, self.places.n_neighbors, False
         )

@@ -12,7 +12,7 @@ from numpy.random import Generator
 from daskweak._algorithms.graphs.anchors import Places
 from daskweak._algorithms.graphs.components import census, components
 from daskweak._algorithms.graphs.explicit import ExplicitGraph
-from daskweak._algorithms.graphs.extensions import similarities
+from daskweak._algorithms.graphs.extensions import reaches, similarities
 from daskweak._algorithms.graphs.space import Space
 from daskweak._algorithms.graphs.sparse import Edges, SparseGraph
 from daskweak._algorithms.neighbors import search
@@ -27,6 +27,7 @@ _RECALL = 0.96
 _SHARD = 0.02
 _REACH_SAMPLE = 10_000
 _FAINTEST = 1e-4
+_ONE_SIDED = 0.15
 
 
 def _leaders(marks: Ints) -> Ints:
@@ -47,21 +48,22 @@ def _leads(leaders: Ints) -> Bools:
     return leaders == np.arange(len(leaders))
 
 
-def _reaches(lists: Lists) -> Float64s:
-    return np.where(lists.ids < 0, 0, lists.squared).max(axis=1)
-
-
 def _some_reaches(lists: Lists, positions: Ints, stride: int) -> list[Float64s]:
-    return [_reaches(lists)[positions % stride == 0]]
+    return [reaches(lists)[positions % stride == 0]]
 
 
 def _edges(lists: Lists, positions: Ints, sharpness: float, usual_reach: float) -> Edges:
     weights, real = similarities(lists, sharpness) / 2, lists.ids >= 0
     if usual_reach > 0:
-        crowding = usual_reach / np.maximum(_reaches(lists), usual_reach)
+        crowding = usual_reach / np.maximum(reaches(lists), usual_reach)
         weights *= np.maximum(crowding, _FAINTEST)[:, None]
     sources = np.broadcast_to(positions[:, None], real.shape)
     return Edges(sources[real], lists.ids[real], weights[real])
+
+
+def _mostly_mutual(out: Float64s, back: Float64s) -> Float64s:
+    """In many dimensions a few hubs are among everyone's neighbours, of whatever class."""
+    return 2 * np.sqrt(out * back) + _ONE_SIDED * (out + back)
 
 
 @dataclass(frozen=True)
@@ -101,9 +103,10 @@ class NeighborGraphs:
         if self.automatic:
             # Every row has k edges, so the gap between two dense groups would be as well connected
             # as they are. Dividing by ρₖ² makes places conduct in proportion to their density.
-            reaches = lists.reduce(_some_reaches, positions, -(-n_rows // _REACH_SAMPLE))
-            usual_reach = float(np.median(np.concatenate(reaches)))
-        graph = SparseGraph.of(lists.map(_edges, positions, self.sharpness, usual_reach))
+            some = lists.reduce(_some_reaches, positions, -(-n_rows // _REACH_SAMPLE))
+            usual_reach = float(np.median(np.concatenate(some)))
+        edges = lists.map(_edges, positions, self.sharpness, usual_reach)
+        graph = SparseGraph.of(edges, _mostly_mutual if self.automatic else np.add)
         places = Places(grouped, self.space, self.k)
         return ExplicitGraph(
             self.source, graph, grouped.regrouping, places, self.automatic, leaders=leaders

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,9 @@ from scipy import sparse
 from daskweak._engine import Blocks, exchange, sized
 from daskweak._kernels.graphs import laplacian_product
 from daskweak._types import Float64s, Ints, Values
+
+Join = Callable[[Float64s, Float64s], Float64s]
+"""An edge's weight from those of its two directions, of which one may be 0."""
 
 
 class Edges(NamedTuple):
@@ -40,6 +44,11 @@ class Piece:
         """The position of each column."""
         return np.concatenate([np.arange(self.start, self.start + len(self)), self.ghosts])
 
+    def without_loops(self) -> Piece:
+        matrix = self.matrix.copy()
+        matrix.data[matrix.indices == np.repeat(np.arange(len(self)), np.diff(matrix.indptr))] = 0
+        return replace(self, matrix=matrix, degrees=matrix.sum(axis=1))
+
     def whole_rows(self, n_rows: int) -> sparse.csr_array:
         columns = self.positions[self.matrix.indices]
         return sparse.csr_array(
@@ -52,14 +61,20 @@ def _reversed(edges: Edges, bounds: list[int], receiver: int) -> Edges:
     return Edges(edges.targets[into], edges.sources[into], edges.weights[into])
 
 
-def _piece(own: Edges, incoming: list[Edges], span: tuple[int, int], bounds: list[int]) -> Piece:
+def _piece(
+    own: Edges, incoming: list[Edges], span: tuple[int, int], bounds: list[int], join: Join
+) -> Piece:
     sources, targets, weights = map(np.concatenate, zip(own, *incoming, strict=True))
+    # As the two parts of a complex number, an edge's directions meet without being added.
+    weights = weights.astype(np.complex128)
+    weights[len(own.weights) :] *= 1j
     (start, stop), n = span, span[1] - span[0]
     rows, columns = (sources - start).astype(np.int32), targets - start
     outside = (targets < start) | (targets >= stop)
     ghosts, slots = np.unique(targets[outside], return_inverse=True)
     columns[outside] = n + slots
     matrix = sparse.csr_array((weights, (rows, columns.astype(np.int32))), (n, n + len(ghosts)))
+    matrix.data = join(matrix.data.real, matrix.data.imag)
 
     # W is symmetric, so another block's ghosts are the rows that have an edge into it.
     touches = np.zeros((len(bounds) - 1, n), bool)
@@ -70,6 +85,10 @@ def _piece(own: Edges, incoming: list[Edges], span: tuple[int, int], bounds: lis
 
 def _partners(piece: Piece) -> list[list[int]]:
     return [sorted(piece.exports)]
+
+
+def _count_edges(piece: Piece) -> int:
+    return int(piece.matrix.nnz)
 
 
 def _export(values: Values, exports: dict[int, Ints], receiver: int) -> Values:
@@ -92,17 +111,21 @@ class SparseGraph:
     routes: list[list[int]]  # for each block, those that it shares edges with
 
     @staticmethod
-    def of(edges: Blocks[Edges]) -> SparseGraph:
-        """W = A + Aᵀ, from each block's positive edges out of its own rows."""
+    def of(edges: Blocks[Edges], join: Join = np.add) -> SparseGraph:
+        """W = join(A, Aᵀ), from each block's positive edges out of its own rows."""
         edges, bounds = edges.shared(), list(edges.bounds)
         everyone = [list(range(len(edges)))] * len(edges)
         incoming = exchange(_reversed, edges, bounds, routes=everyone)
-        pieces = edges.map(_piece, incoming, edges.each(edges.spans), bounds).hold()
+        pieces = edges.map(_piece, incoming, edges.each(edges.spans), bounds, join).hold()
         return SparseGraph(pieces, pieces.field("exports").hold(), pieces.reduce(_partners))
 
     @property
     def n_rows(self) -> int:
         return self.pieces.n_rows
+
+    def count_edges(self) -> int:
+        """One pass. Each direction counts."""
+        return self.pieces.reduce(_count_edges)
 
     def by_column(self, values: Blocks[Values]) -> Blocks[Values]:
         """Per-row `values` for each column of a block's piece: its own, then its ghosts'."""
@@ -112,6 +135,9 @@ class SparseGraph:
     def product(self, diagonal: Blocks[Float64s], vectors: Blocks[Float64s]) -> Blocks[Float64s]:
         """(diag(diagonal) − W) · vectors. Rows whose diagonal is 0 are left out, and give 0."""
         return self.pieces.map(_product, diagonal, self.by_column(vectors))
+
+    def without_loops(self) -> SparseGraph:
+        return replace(self, pieces=self.pieces.map(Piece.without_loops).hold())
 
     def gather(self) -> sparse.csr_array:
         """All of W, on the client."""
