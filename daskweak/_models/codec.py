@@ -12,9 +12,12 @@ from typing import Any, TypeAlias
 
 import dask.array as da
 import numpy as np
+import sklearn
 from scipy.sparse import csr_array
+from sklearn.pipeline import Pipeline
 
 from daskweak._data.records import RECORDS
+from daskweak._models import foreign
 from daskweak._models.registry import estimators
 from daskweak._types import Values
 
@@ -27,6 +30,7 @@ class Encoder:
     def __init__(self) -> None:
         self.arrays: dict[str, Values] = {}
         self.lazy_arrays: dict[str, da.Array] = {}
+        self._learners: dict[int, Json] = {}
         self._estimator_names = {cls: name for name, cls in estimators().items()}
         self._record_names = {cls: name for name, cls in RECORDS.items()}
 
@@ -41,6 +45,9 @@ class Encoder:
             return [self.encode(item, f"{where}[{i}]") for i, item in enumerate(value)]
         if cls is tuple:
             return {"type": "tuple", "items": self.encode(list(value), where)}
+        if cls in (slice, range):
+            bounds = self.encode([value.start, value.stop, value.step], where)
+            return {"type": cls.__name__, "bounds": bounds}
         if cls is dict:
             items = [
                 [self.encode(k, where), self.encode(v, f"{where}[{k!r}]")] for k, v in value.items()
@@ -67,10 +74,14 @@ class Encoder:
             return {"type": "record", "name": name, "fields": self._fields(fields, where)}
         if cls in self._estimator_names:
             return self._estimator(value, where)
+        if cls is Pipeline:  # Its steps may be ours.
+            return {"type": "pipeline", "params": self._fields(value.get_params(False), where)}
+        if foreign.is_from_scikit_learn(value):
+            return self._learner(value, where)
         found = repr(value) if cls is da.Array else f"a {cls.__module__}.{cls.__qualname__}"
         raise ValueError(
             f"Cannot save {where}: it is {found}. A saved model holds only numbers, text, arrays "
-            "and daskweak's own estimators."
+            "and the estimators of daskweak and scikit-learn."
         )
 
     def _fields(self, fields: Mapping[str, Any], where: str) -> dict[str, Json]:
@@ -88,6 +99,18 @@ class Encoder:
         name = f"array{len(self.arrays)}"
         self.arrays[name] = array
         return {"type": "array", "name": name}
+
+    def _learner(self, learner: Any, where: str) -> Json:
+        """Stored once, though a model may also show it as a public attribute."""
+        if id(learner) not in self._learners:
+            data = np.frombuffer(foreign.to_bytes(learner, where), np.uint8)
+            self._learners[id(learner)] = {
+                "type": "skops",
+                "name": type(learner).__name__,
+                "scikit-learn": sklearn.__version__,
+                "bytes": self._array(data, where),
+            }
+        return self._learners[id(learner)]
 
     def _estimator(self, model: Any, where: str) -> Json:
         params = model.get_params(deep=False)
@@ -122,6 +145,10 @@ class Decoder:
                 return float(text)
             case {"type": "tuple", "items": items}:
                 return tuple(self.decode(items))
+            case {"type": "slice", "bounds": bounds}:
+                return slice(*self.decode(bounds))
+            case {"type": "range", "bounds": bounds}:
+                return range(*self.decode(bounds))
             case {"type": "dict", "items": items}:
                 return dict(self.decode(items))
             case {"type": "array", "name": name}:
@@ -148,6 +175,10 @@ class Decoder:
                 model = _known(estimators(), name)(**self._fields(params))
                 vars(model).update(self._fields(fitted))
                 return model
+            case {"type": "pipeline", "params": params}:
+                return Pipeline(**self._fields(params))
+            case {"type": "skops", "scikit-learn": version, "bytes": data}:
+                return foreign.from_bytes(self.decode(data).tobytes(), version)
         raise ValueError(f"it holds an entry of no known type: {str(node)[:80]}")
 
     def _fields(self, fields: Mapping[str, Json]) -> dict[str, Any]:

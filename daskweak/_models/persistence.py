@@ -16,6 +16,7 @@ from daskweak._data.locations import Location, PathLike
 from daskweak._data.stores import StoreError, new_store, open_store
 from daskweak._data.zarr_arrays import StoredArray, read_lazily, write_lazily
 from daskweak._models.codec import Decoder, Encoder
+from daskweak._models.registry import estimators
 
 _TREE = "model.json"
 _ARRAYS = "arrays.npz"
@@ -27,6 +28,11 @@ def save(model: BaseEstimator, path: PathLike, overwrite: bool = False) -> None:
     Lazy per-row results, such as `labels_`, are not part of a model. With `overwrite`, a model at
     `path` is replaced once the new one is complete; nothing else there ever is.
     """
+    if type(model) not in estimators().values():
+        raise ValueError(
+            f"Cannot save a {type(model).__module__}.{type(model).__qualname__}: "
+            "save takes one of daskweak's own estimators."
+        )
     encoder = Encoder()
     tree = encoder.encode(model, "model")
     check_is_fitted(model)

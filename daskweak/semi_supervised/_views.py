@@ -2,6 +2,7 @@
 
 import operator
 import re
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,11 @@ def random_views(count: int, n_parts: int, n_features: int, rng: np.random.Gener
 
 def view_columns(view: Any, n_features: int, names: Values | None) -> Ints:
     """The positions of the columns that a user's view stands for."""
+    if isinstance(view, Integral):  # Most likely a slice that YAML read as minutes and seconds.
+        raise ValueError(
+            f"views has the number {view} for a view. Write one column as [{view}], and a slice as "
+            'quoted text, such as "10:20".'
+        )
     known = {} if names is None else {name: i for i, name in enumerate(names)}
     everything = np.arange(n_features)
     items = list(view) if np.ndim(view) == 1 else [view]
@@ -48,6 +54,6 @@ def _index(item: Any, known: dict[str, int]) -> int | slice:
     if item in known:
         return known[item]
     if span := re.fullmatch(r"(-?\d+)?:(-?\d+)?", item):
-        return slice(*(end and int(end) for end in span.groups()))
+        return slice(*(None if end is None else int(end) for end in span.groups()))
     hint = did_you_mean(item, known) if known else "X has no column names, so give positions."
     raise ValueError(f"views names the column {item!r}, which X lacks. {hint}")

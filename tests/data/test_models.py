@@ -5,14 +5,31 @@ from dataclasses import dataclass, field
 import dask.array as da
 import numpy as np
 import pytest
+import sklearn
+import skops.io
 from numpy.testing import assert_array_equal
 from scipy import sparse
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.ensemble import (
+    BaggingClassifier,
+    ExtraTreesClassifier,
+    HistGradientBoostingClassifier,
+    RandomForestClassifier,
+)
 from sklearn.exceptions import NotFittedError
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import LogisticRegression, Ridge, SGDClassifier
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, MinMaxScaler, StandardScaler
+from sklearn.svm import SVC, LinearSVC
+from sklearn.tree import DecisionTreeClassifier
 
 from daskweak import load, save
 from daskweak._data.records import stored
 from daskweak.cluster import KMeans
+from daskweak.linear_model import LinearClassifier
+from daskweak.semi_supervised import SelfTrainingClassifier
 
 X = np.random.default_rng(0).normal(size=(30, 2))
 
@@ -54,6 +71,7 @@ def round_trip(model, tmp_path):
         np.array(["2020-01-01"], "M8[D]"),
         np.array([["a", 1, None], [True, 2.5, np.int64(1)]], object),
         np.array(["a", "bc"], np.dtypes.StringDType()),
+        [slice(2, None), range(1, 9, 2)],
         Point((1, 2.5)),
         KMeans(3, init=np.eye(3)),
     ],
@@ -90,7 +108,9 @@ def test_private_lazy_state_is_kept_and_lazy_results_are_not(tmp_path):
 @pytest.mark.parametrize(
     ("value", "name"),
     [
-        (Ridge(), "sklearn.linear_model._ridge.Ridge"),
+        (FunctionTransformer(json.dumps), "json.dumps"),
+        (type("Tuned", (Ridge,), {"__module__": __name__})(), "Tuned"),
+        (BaggingClassifier(LinearClassifier()), "LinearClassifier"),
         (len, "builtin_function"),
         (np.array([{1}], object), "builtins.set"),
         (np.ma.array([1]), "MaskedArray"),
@@ -101,6 +121,52 @@ def test_anything_else_is_refused_by_name(round_trip, tmp_path, value, name):
     with pytest.raises(ValueError, match=rf"Cannot save model\._state\['x'\].*{name}"):
         round_trip({"x": value})
     assert not list(tmp_path.iterdir())
+
+
+def self_trained(learner):
+    return SelfTrainingClassifier(learner, max_iter=0).fit(X, np.where(X[:, 0] > 0, "a", "b"))
+
+
+@pytest.mark.parametrize(
+    "learner",
+    [
+        LogisticRegression(),
+        SGDClassifier(),
+        SVC(),
+        DecisionTreeClassifier(),
+        RandomForestClassifier(2),
+        ExtraTreesClassifier(2),
+        HistGradientBoostingClassifier(max_iter=2, min_samples_leaf=2),
+        KNeighborsClassifier(),
+        GaussianNB(),
+        CalibratedClassifierCV(LinearSVC(), cv=2),
+        make_pipeline(StandardScaler(), LogisticRegression()),
+        make_pipeline(MinMaxScaler(), LinearClassifier(C=3)),
+        LinearClassifier("squared_hinge"),
+    ],
+    ids=lambda learner: type(learner).__name__,
+)
+def test_learners_come_back_fitted_and_unfitted(learner, tmp_path):
+    model = self_trained(learner)
+    save(model, tmp_path / "model")
+    loaded = load(tmp_path / "model")
+    assert repr(loaded) == repr(model)
+    method = "predict_proba" if hasattr(model, "predict_proba") else "decision_function"
+    assert_array_equal(getattr(loaded, method)(X + 0.1), getattr(model, method)(X + 0.1))
+    assert_array_equal(loaded.estimator_.predict(X), model.predict(X))
+    text = (tmp_path / "model/model.json").read_text()
+    is_foreign = not isinstance(learner, LinearClassifier)
+    assert (f'"scikit-learn": "{sklearn.__version__}"' in text) == is_foreign
+
+
+def test_a_learner_of_untrusted_parts_is_not_loaded(tmp_path):
+    save(self_trained(GaussianNB()), tmp_path / "model")
+    node = json.loads((tmp_path / "model/model.json").read_text())["model"]["params"]["estimator"]
+    other = np.frombuffer(skops.io.dumps(FunctionTransformer(json.dumps)), np.uint8)
+    path = tmp_path / "model/arrays.npz"
+    np.savez(path, **dict(np.load(path)) | {node["bytes"]["name"]: other})
+    with pytest.raises(ValueError, match=r"Cannot load the model.*json\.dumps"):
+        load(tmp_path / "model")
 
 
 def test_only_fitted_estimators_of_ours_are_saved(tmp_path):
