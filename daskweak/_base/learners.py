@@ -67,8 +67,13 @@ class Learner:
         return hasattr(self.estimator, "partial_fit") and not needs_all_at_once
 
     @property
+    def is_native(self) -> bool:
+        """Whether it is solved exactly on all rows, whatever their weights."""
+        return is_native(self.estimator)
+
+    @property
     def reads_all_rows(self) -> bool:
-        return is_native(self.estimator) or self.streams
+        return self.is_native or self.streams
 
     def fit(
         self, rows: Rows, *, start: Predictor | None = None, preferred: Blocks[Bools] | None = None
@@ -87,17 +92,22 @@ class Learner:
         model = self._seeded_copy() if len(seen) > 1 else DummyClassifier()
         size = sample_size(rows, _MOST_ROWS)
         if is_native(model):
-            if len(strata) < rows.n_rows:
-                few = len(strata) <= size
-                rows = strata.sample(size, self.seed).rows() if few else _weighed_out(rows)
             earlier = start.estimator if start and is_native(start.estimator) else None
-            model._fit_rows(rows, self.classes, earlier)
+            model._fit_rows(self._for_passes(rows, strata, size), self.classes, earlier)
             seen = np.arange(len(self.classes))
         elif len(strata) > size and len(seen) > 1 and self.streams:
             model = self._stream(model, rows, strata.sample(size, self.seed).numbers, seen)
         else:
             self._fit_in_memory(model, strata.sample(size, self.seed))
         return Predictor(model, seen, len(self.classes), self.columns)
+
+    def _for_passes(self, rows: Rows, strata: Strata, size: int) -> Rows:
+        """The rows that count: here if they are few, else among the others with no weight."""
+        if len(strata) < rows.n_rows and len(strata) <= size:
+            return strata.sample(size, self.seed).rows()
+        if self.columns is not None and rows.fits(rows.nbytes):
+            rows = rows.hold()
+        return rows if len(strata) == rows.n_rows else rows.of(rows.map(_weigh_out_uncoded))
 
     def _seeded_copy(self) -> Any:
         model = clone(self.estimator)
@@ -136,12 +146,7 @@ class Learner:
 
 def _with_columns(rows: Rows, columns: Ints) -> Rows:
     nbytes = rows.nbytes * len(columns) // rows.n_features
-    view = replace(rows.transform(of_columns, columns), n_features=len(columns), nbytes=nbytes)
-    return view.hold() if view.fits(nbytes) else view
-
-
-def _weighed_out(rows: Rows) -> Rows:
-    return rows.of(rows.map(_weigh_out_uncoded))
+    return replace(rows.transform(of_columns, columns), n_features=len(columns), nbytes=nbytes)
 
 
 def _weigh_out_uncoded(block: Block) -> Block:

@@ -11,6 +11,7 @@ from sklearn.utils.metaestimators import available_if
 from daskweak._algorithms.pseudo_labels import curriculum
 from daskweak._algorithms.pseudo_labels.jury import Jury
 from daskweak._algorithms.pseudo_labels.labelling import completed
+from daskweak._base.class_weights import require_two_classes
 from daskweak._base.learners import ESTIMATOR, Learner, chosen_estimator
 from daskweak._base.parameters import NONE, RANDOM_STATE, Allowed, integer
 from daskweak._base.predictors import takes_sparse
@@ -62,7 +63,9 @@ class PseudoLabelClassifier(SemiSupervisedClassifier):
 
     def _training_rows(self, X: Any, y: Any) -> Rows:
         X = self._training_matrix(X)
-        return self._rows(X, self._learn_classes(y, X.shape[0]))
+        codes = self._learn_classes(y, X.shape[0])
+        require_two_classes(self.classes_, np.ones(len(self.classes_)))
+        return self._rows(X, codes)
 
     def _learners(self, views: Sequence[Ints | None], rng: np.random.Generator) -> list[Learner]:
         return [Learner(self._estimator, self.classes_, small_seed(rng), view) for view in views]

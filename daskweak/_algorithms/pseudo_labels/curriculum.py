@@ -26,6 +26,8 @@ from daskweak._types import Float64s, Ints, Matrix
 ROUNDS = 10
 # Forests and neighbours give many rows the same margin, and rows are often sorted by class.
 _TIE_BREAK = 1e-9
+# Many light rows make an SVM slow and mislead trees, so other libraries get fewer and heavier ones.
+_LEAST_FOREIGN_WEIGHT = 0.25
 
 
 def teach(
@@ -49,7 +51,7 @@ def teach(
     if len(pool.unlabelled) == 0:
         loop.record(0, converged=True)
     elif not loop.done:
-        course = _Course.of(pool, Jury(finals), seed)
+        course = _Course.of(pool, Jury(finals), pupils[0].is_native, seed)
         for step in range(1, loop.max_iter):
             lessons = course.lessons(members, step / loop.max_iter)
             members = [
@@ -77,14 +79,16 @@ class _Lesson:
 class _Course:
     pool: Pool
     budgets: Float64s  # the most that each class's pseudo-labels may weigh
-    tie_breaks: Float64s
+    draws: Float64s  # a uniform number for each unlabelled row
+    least_weight: float
 
     @staticmethod
-    def of(pool: Pool, first: Jury, seed: int) -> _Course:
+    def of(pool: Pool, first: Jury, is_native: bool, seed: int) -> _Course:
         unlabelled = pool.unlabelled
         sizes = sums_by(first.codes(unlabelled.X), unlabelled.weights, first.n_classes) + 1
         budgets = pool.labelled.weights.sum() * sizes / sizes.sum()
-        return _Course(pool, budgets, _TIE_BREAK * row_uniforms(seed, 0, len(unlabelled)))
+        draws = row_uniforms(seed + 1, 0, len(unlabelled))
+        return _Course(pool, budgets, draws, 0 if is_native else _LEAST_FOREIGN_WEIGHT)
 
     def opinions(self, members: Sequence[Member]) -> list[Float64s]:
         return [member.log_probabilities(self.pool.unlabelled.X) for member in members]
@@ -100,14 +104,14 @@ class _Course:
         joint, n_classes = np.sum(opinions, axis=0), len(self.budgets)
         codes = agreed([opinion.argmax(axis=1) for opinion in opinions])
         quotas = np.ceil(share * np.bincount(joint.argmax(axis=1), minlength=n_classes))
-        picked = best_of_each(codes, _margins(joint) + self.tie_breaks, quotas)
+        picked = best_of_each(codes, _margins(joint) + _TIE_BREAK * self.draws, quotas)
         codes, weights = codes[picked], self.pool.unlabelled.weights[picked]
         sizes = sums_by(codes, weights, n_classes)
         row_weights = np.minimum(self.budgets / np.maximum(sizes, 1), 1) * (sizes > 0)
-        rows = self.pool.rows(picked, codes, weights * row_weights[codes])
-        return _Lesson(
-            rows, row_weights, float(sizes @ row_weights / sizes.sum()) if len(codes) else 1
-        )
+        weights = weights * row_weights[codes]
+        kept = weights >= self.least_weight * self.draws[picked]
+        rows = self.pool.rows(picked[kept], codes[kept], weights[kept].clip(self.least_weight))
+        return _Lesson(rows, row_weights, float(row_weights[codes].mean()) if len(codes) else 1)
 
 
 def _margins(scores: Float64s) -> Float64s:
@@ -133,15 +137,15 @@ def _on_all_rows(
 ) -> list[Member]:
     taught: Blocks[Block] = rows
     if lesson is not None:
-        # Stochastic gradients would hardly move under weights that add up to a few rows.
-        weights = lesson.row_weights / (lesson.mean_weight if finalists[0].streams else 1)
-        codes = rows.map(completed, partial(unanimous, teachers))
+        # Streamed gradients would hardly move under weights that add up to a few rows.
+        weights = lesson.row_weights / (1 if finalists[0].is_native else lesson.mean_weight)
+        codes = rows.map(completed, partial(_unanimous, teachers))
         codes = codes.hold() if rows.reserve(4 * rows.n_rows) else codes
         taught = rows.map(_taught, codes, weights)
     return [refit(f, rows, taught, start) for f, start in zip(finalists, starts, strict=True)]
 
 
-def unanimous(members: Sequence[Member], X: Matrix) -> Ints:
+def _unanimous(members: Sequence[Member], X: Matrix) -> Ints:
     return agreed([member.codes(X) for member in members])
 
 
