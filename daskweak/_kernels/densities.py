@@ -21,7 +21,7 @@ from daskweak._kernels.vectors import (
     store,
     where_less,
 )
-from daskweak._types import Floats
+from daskweak._types import Floats, Ints
 
 GROUP = 4
 """Vectors summed at once: with AVX2, eight accumulators, which keeps two FMA units busy."""
@@ -39,6 +39,7 @@ class Table(NamedTuple):
     factors: Floats  # (k, width), or (k or 1, width²): triangles in panels of `GROUP` columns
     constants: Floats  # (k,)
     lowest: float  # the dtype's most negative number
+    owners: Ints  # (k,): each Gaussian's class, if rows may have one
 
 
 class Tile(NamedTuple):
@@ -74,7 +75,7 @@ def _triangular_distance(
     table: Table, j: int, factor: int, columns: Floats, vector: int, offsets: Floats
 ) -> Vector:
     """The squared whitened distance of a vector of rows from Gaussian j, a panel at a time."""
-    _, means, corrections, factors, _, _ = table
+    _, means, corrections, factors, _, _, _ = table
     width, step = means.shape[1], lanes(columns)
     total = splat_like(columns, 0)
     for first in range(0, width, GROUP):
@@ -115,7 +116,7 @@ def _triangular_densities(table: Table, tile: Tile, n_vectors: int) -> None:
 
 @inlined
 def _diagonal_densities(table: Table, tile: Tile, n_vectors: int) -> None:
-    _, means, corrections, factors, constants, _ = table
+    _, means, corrections, factors, constants, _, _ = table
     columns, shares = tile.columns, tile.shares
     (k, width), step = means.shape, lanes(columns)
     for vector in range(0, n_vectors, GROUP):
@@ -138,6 +139,16 @@ def _diagonal_densities(table: Table, tile: Tile, n_vectors: int) -> None:
             store(shares, at + k * step, constant - d1)
             store(shares, at + 2 * k * step, constant - d2)
             store(shares, at + 3 * k * step, constant - d3)
+
+
+@inlined
+def _bar_other_classes(table: Table, tile: Tile, classes: Ints) -> None:
+    k = len(table.owners)
+    for row in range(len(classes)):
+        if classes[row] >= 0:
+            for j in range(k):
+                if table.owners[j] != classes[row]:
+                    tile.shares[share_index(tile, k, row, j)] = table.lowest
 
 
 @inlined
@@ -166,8 +177,11 @@ def _normalise(tile: Tile, k: int, n_vectors: int, lowest: float) -> None:
 
 
 @kernel
-def expect(X: Floats, first: int, n_rows: int, table: Table, tile: Tile) -> None:
-    """Fill the tile for X[first : first + n_rows]. Beyond those rows it holds stale values."""
+def expect(X: Floats, classes: Ints, first: int, n_rows: int, table: Table, tile: Tile) -> None:
+    """Fill the tile for X[first : first + n_rows]. Beyond those rows it holds stale values.
+
+    A row with a class is shared among that class's Gaussians. `classes` may be empty; -1 is none.
+    """
     k, width = table.means.shape
     n_vectors = -(-n_rows // lanes(X))
     _transpose(X, first, n_rows, width, tile.columns)
@@ -175,6 +189,7 @@ def expect(X: Floats, first: int, n_rows: int, table: Table, tile: Tile) -> None
         _diagonal_densities(table, tile, n_vectors)
     else:
         _triangular_densities(table, tile, n_vectors)
+    _bar_other_classes(table, tile, classes[first : first + n_rows])
     _normalise(tile, k, n_vectors, table.lowest)
 
 

@@ -37,6 +37,7 @@ def _choose(
 @kernel
 def add_expected_moments(
     X: Floats,
+    classes: Ints,
     weights: Float64s,
     table: Table,
     least_shares: Float64s,
@@ -51,7 +52,7 @@ def add_expected_moments(
     k, size, total = len(table.means), len(tile.peaks), 0.0
     for first in range(0, len(X), size):
         n_rows, own_weights = min(size, len(X) - first), weights[first:]
-        expect(X, first, n_rows, table, tile)
+        expect(X, classes, first, n_rows, table, tile)
         for row in range(n_rows):
             copy_row(X, first + row, batch, row)
             total += log_density(tile, row) * (own_weights[row] if len(weights) else 1.0)
@@ -67,10 +68,10 @@ def describe_rows(
     X: Floats, table: Table, tile: Tile, labels: Ints, log_densities: Float64s, shares: Floats
 ) -> None:
     """Fill those of `labels` (n,), `log_densities` (n,) and `shares` (n, k) that are not empty."""
-    k, size = len(table.means), len(tile.peaks)
+    k, size, no_classes = len(table.means), len(tile.peaks), table.owners[:0]
     for first in range(0, len(X), size):
         n_rows = min(size, len(X) - first)
-        expect(X, first, n_rows, table, tile)
+        expect(X, no_classes, first, n_rows, table, tile)
         for row in range(n_rows):
             at = np.uint64(first + row)
             if len(labels):

@@ -36,6 +36,10 @@ def _padded(array: Floats, width: int, dtype: DTypeLike) -> Values:
     return padded
 
 
+def _codes(classes: Ints | None) -> Ints:
+    return frozen(np.empty(0) if classes is None else classes, np.int32)
+
+
 def _new_sums(pivots: Float64s, diagonal: bool) -> Sums:
     k, width = len(pivots), _round_up(pivots.shape[1], PANEL)
     shapes = (k,), (k, width), (k, width), (0 if diagonal else k, width, width)
@@ -72,16 +76,23 @@ class Gaussians:
     """A mixture, for rows of the given dtype.
 
     `factors` whiten x − mean: they are (k, d) scales, or upper triangles (k, d, d), or one triangle
-    (1, d, d) for all.
+    (1, d, d) for all. `owners` are the Gaussians' classes, and `handicaps` are taken off the logs
+    of their densities.
     """
 
     def __init__(
-        self, weights: Float64s, means: Float64s, factors: Float64s, dtype: DTypeLike
+        self,
+        weights: Float64s,
+        means: Float64s,
+        factors: Float64s,
+        dtype: DTypeLike,
+        owners: Ints | None = None,
+        handicaps: Float64s | float = 0.0,
     ) -> None:
         (k, d), diagonal = means.shape, factors.ndim == 2
         scales = factors if diagonal else np.diagonal(factors, axis1=1, axis2=2)
         with np.errstate(divide="ignore"):
-            constants = np.log(weights) + np.log(scales).sum(axis=1)
+            constants = np.log(weights) + np.log(scales).sum(axis=1) - handicaps
         # What the constants have in common depends on the data's units, and stays in float64.
         self._common = float(constants.max() - d / 2 * np.log(2 * np.pi))
         # Shares below these add up to less than one rounding of the Gaussian's present mass.
@@ -101,16 +112,18 @@ class Gaussians:
             packed,
             (constants - constants.max()).astype(dtype),
             float(np.finfo(dtype).min),
+            _codes(owners),
         )
         self._tile_rows = min(_TILE_ROWS, _round_up(max(_MOST_SHARES // k, 1), em.WORD))
 
     def moments(
-        self, X: Floats, weights: Float64s | None, pivots: Float64s
+        self, X: Floats, weights: Float64s | None, pivots: Float64s, classes: Ints | None = None
     ) -> tuple[float, Moments]:
         """Σ w ln p(x), and the moments of each Gaussian's shares of the rows about its pivot."""
         sums = _new_sums(pivots, self._table.diagonal)
         total = em.add_expected_moments(
             frozen(X),
+            _codes(classes),
             frozen(np.empty(0) if weights is None else weights),
             self._frozen_table(),
             frozen(self._least_shares),

@@ -7,8 +7,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from daskweak._algorithms.bags import misvm
 from daskweak._algorithms.bags.concepts import Concepts, find_negative
-from daskweak._algorithms.bags.instance_features import RbfFeatures, hold_instances
+from daskweak._algorithms.bags.instance_features import hold_instances, rbf_features
 from daskweak._algorithms.linear.solver import totals_by_class
+from daskweak._algorithms.rbf_features import RbfFeatures
 from daskweak._base import fitting
 from daskweak._base.bags import BaseBagClassifier
 from daskweak._base.class_weights import class_weights, require_two_classes
@@ -194,10 +195,9 @@ class MISVM(BaseBagClassifier):
         if self.kernel == "rbf":
             gamma = None if isinstance(self.gamma, str) else self.gamma
             seed = new_seed(self._generator())
-            features = RbfFeatures.fit(
+            features, instances = rbf_features(
                 instances, weights, self.n_landmarks, gamma, self.standardize, seed
             )
-            instances = features.of(instances)
         return features, misvm.Learner.on(
             instances,
             weights,

@@ -12,8 +12,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from daskweak._algorithms.bags.bag_rows import BagRows
-from daskweak._algorithms.bags.instance_features import RbfFeatures
 from daskweak._algorithms.linear.solver import LinearModel
+from daskweak._algorithms.rbf_features import RbfFeatures
 from daskweak._data.records import stored
 from daskweak._types import Float64s, Matrix, Values
 

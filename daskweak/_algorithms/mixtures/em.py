@@ -1,7 +1,8 @@
 """Expectation–maximisation for Gaussian mixtures: exact, one pass an iteration for all starts.
 
 A pass sums each component's moments about its old mean, so that the variances are not differences
-of large numbers. It leaves no state in the blocks.
+of large numbers. It leaves no state in the blocks. Where rows and components have classes, a row
+with one is shared only among the components of its class.
 """
 
 from collections.abc import Sequence
@@ -53,7 +54,9 @@ def converge(rows: Rows, runs: Sequence[Run], tol: float) -> Run:
 def _block_moments(
     block: Block, steps: Sequence[tuple[Gaussians, Float64s]]
 ) -> tuple[tuple[float, Moments], ...]:
-    return tuple(gaussians.moments(block.X, block.weights, pivots) for gaussians, pivots in steps)
+    return tuple(
+        gaussians.moments(block.X, block.weights, pivots, block.y) for gaussians, pivots in steps
+    )
 
 
 def _expect(

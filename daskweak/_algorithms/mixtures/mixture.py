@@ -59,6 +59,8 @@ class Mixture:
     means: Float64s  # (k, d)
     covariances: Float64s  # of `kind.shape(k, d)`
     factors: Float64s  # of the same shape: `kind.factors(covariances)`
+    owners: Ints | None = None  # (k,): each component's class
+    handicaps: Float64s | float = 0.0  # taken off each component's log density
 
     @property
     def n_parameters(self) -> int:
@@ -69,7 +71,7 @@ class Mixture:
         factors = self.kind.stacked(self.factors)
         if self.kind.diagonal:
             factors = np.broadcast_to(factors, self.means.shape)
-        return Gaussians(self.weights, self.means, factors, dtype)
+        return Gaussians(self.weights, self.means, factors, dtype, self.owners, self.handicaps)
 
     def log_likelihood(self, rows: Rows) -> float:
         """One pass: Σ w ln p(x)."""

@@ -9,7 +9,7 @@ import numpy as np
 from daskweak._algorithms.mixtures.covariances import CovarianceType, diagonals
 from daskweak._algorithms.mixtures.mixture import Components, Mixture
 from daskweak._engine import logger
-from daskweak._types import Bools, Float64s, Floats
+from daskweak._types import Bools, Float64s, Floats, Ints
 
 # The default ridge, as a share of a variance: on standardised data, scikit-learn's default.
 _RELATIVE_RIDGE = 1e-6
@@ -52,6 +52,8 @@ class Regulariser:
     kind: CovarianceType
     spread: Float64s  # (d,)
     ridges: Float64s  # (d,), or (k, d) once a component has collapsed
+    owners: Ints | None = None  # (k,): each component's class
+    is_noise: bool = False  # whether the E step, too, takes the ridges for noise on every row
 
     @staticmethod
     def of(kind: CovarianceType, spread: Float64s, reg_covar: float | str) -> Regulariser:
@@ -67,18 +69,31 @@ class Regulariser:
 
     def mixture(self, components: Components) -> tuple[Mixture, Regulariser]:
         """The most likely mixture, and the regulariser for the next step."""
-        components = _fill_empty(components, self.spread)
+        components = _fill_empty(components, self.spread, self.owners)
         weights, covariances = components.weights, components.covariances.copy()
         diagonals(covariances)[:] += self.ridges
         pooled = self.kind.pooled(covariances, weights)
-        mixture = Mixture(self.kind, weights, components.means, pooled, self.kind.factors(pooled))
+        mixture = Mixture(
+            self.kind, weights, components.means, pooled, self.kind.factors(pooled), self.owners
+        )
         collapsed = self._collapsed(mixture)
         if not collapsed.any():
-            return mixture, self
+            return replace(mixture, handicaps=self._handicaps(mixture)), self
         logger.info("Components %s collapsed; their variances get a floor.", collapsed.nonzero()[0])
         raised = np.maximum(self.spread, np.abs(components.variances)) * _RELATIVE_RIDGE
         ridges = np.where(collapsed[:, None], np.maximum(raised, 10 * self.ridges), self.ridges)
         return replace(self, ridges=ridges).mixture(components)
+
+    def _handicaps(self, mixture: Mixture) -> Float64s | float:
+        """½ tr(Σ⁻¹ ridges): what the noise costs each component in expected log density.
+
+        With it, adding the ridges is an exact M step, so however large they are EM never descends.
+        """
+        if not self.is_noise:
+            return 0.0
+        squares = self.kind.stacked(mixture.factors) ** 2
+        precisions = squares if self.kind.diagonal else squares.sum(axis=2)
+        return (precisions * self.ridges).sum(axis=1) / 2
 
     def _collapsed(self, mixture: Mixture) -> Bools:
         """Whether a component has a feature that the earlier ones determine, up to rounding."""
@@ -88,8 +103,8 @@ class Regulariser:
         return np.broadcast_to(~sound, mixture.weights.shape)
 
 
-def _fill_empty(components: Components, spread: Float64s) -> Components:
-    """Give each empty component half of the one that has the most scatter."""
+def _fill_empty(components: Components, spread: Float64s, owners: Ints | None) -> Components:
+    """Give each empty component half of the one of its class that has the most scatter."""
     empty = np.flatnonzero(components.empty)
     if len(empty) == 0:
         return components
@@ -98,7 +113,8 @@ def _fill_empty(components: Components, spread: Float64s) -> Components:
     for j in empty:
         # With the floor, mass decides among components that are single points.
         widths = np.maximum(filled.variances / spread, _RELATIVE_RIDGE)
-        donor = np.argmax(masses * widths.sum(axis=1))
+        is_kin = True if owners is None else owners == owners[j]
+        donor = np.argmax(is_kin * masses * widths.sum(axis=1))
         masses[donor] /= 2
         for part in filled:
             part[j] = part[donor]

@@ -58,7 +58,7 @@ class Starts:
     ) -> list[em.Run]:
         """`n_init` runs, or one if the means are given. At most two passes."""
         data, partitions = self._partitions(rows, n_init, rng)
-        clusters = [self._clusters(data, labels) for labels in partitions]
+        clusters = [clusters_of(data, labels, self.k, self.kind.diagonal) for labels in partitions]
         # One regulariser for all, or their likelihoods could not be compared.
         regulariser = Regulariser.of(self.kind, spread(data.X, clusters[0]), self.reg_covar)
         starts = [regulariser.mixture(components) for components in clusters]
@@ -92,13 +92,14 @@ class Starts:
         }[self.method]
         return _nearest(data, choose(data, self.k, rng))
 
-    def _clusters(self, data: Sample, labels: Ints) -> Components:
-        # About its heaviest row, a cluster's constant features have a variance of exactly 0.
-        heaviest, by_weight = np.zeros(self.k, int), np.argsort(data.weights, kind="stable")
-        heaviest[labels[by_weight]] = by_weight
-        pivots = data.X[heaviest].astype(np.float64)
-        moments = group_moments(data.X, data.weights, labels, pivots, self.kind.diagonal)
-        return Components.of(moments, pivots)
+
+def clusters_of(data: Sample, labels: Ints, k: int, diagonal: bool) -> Components:
+    """The statistics of the rows with each label."""
+    # About its heaviest row, a cluster's constant features have a variance of exactly 0.
+    heaviest, by_weight = np.zeros(k, int), np.argsort(data.weights, kind="stable")
+    heaviest[labels[by_weight]] = by_weight
+    pivots = data.X[heaviest].astype(np.float64)
+    return Components.of(group_moments(data.X, data.weights, labels, pivots, diagonal), pivots)
 
 
 def _nearest(data: Sample, centers: Float64s) -> Ints:

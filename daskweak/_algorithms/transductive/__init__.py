@@ -1,0 +1,1 @@
+"""The transductive SVM: balanced pseudo-labels, and the annealing that alternates with them."""
