@@ -25,7 +25,13 @@ MAX_CSV_ROWS = 1_048_575
 # Input in tiny blocks should not become a store of tiny files.
 _MIN_CHUNK_ROWS = 16_384
 
-_COLUMNS = {"labels": "label", "confidence": "confidence", "distance": "distance"}
+_COLUMNS = {
+    "labels": "label",
+    "confidence": "confidence",
+    "distance": "distance",
+    "noise_scores": "noise_score",
+    "unreached": "unreached",
+}
 # Text that a spreadsheet would run. A number or a lone sign is harmless, and may well be a label.
 _FORMULA = re.compile(r"(?![-+](?:(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)?\Z)(?=[-+=@\t\r])")
 
@@ -39,17 +45,18 @@ def write_results(folder: Location, results: Results, source: Input) -> Summary:
     table_writes = (
         _write_table(parts, _columns(results, source), is_csv) if source.wants_table else []
     )
-    counts = [dask.delayed(_count)(block) for _, block in numbered_blocks(labels)]
+    flag_counts = {name: _counts(mask) for name, mask in results.flags.items()}
     with new_store(folder / "result.zarr", "result") as store:
         array_writes = [
             write_lazily(store, name, array, _chunk_height(array))
             for name, array in (results.per_row | results.others).items()
         ]
-        sizes, *_ = dask.compute(dask.delayed(sum)(counts, Counter()), table_writes, array_writes)
+        sizes, flagged, *_ = dask.compute(_counts(labels), flag_counts, table_writes, array_writes)
     if table_writes and is_csv:
         _join(parts, table)
     return {
         "sizes": dict(sorted(sizes.items())),
+        **{name: counts[True] for name, counts in flagged.items()},
         "scores": results.scores_are,
         "predictions": table.name if table_writes else None,
     }
@@ -58,6 +65,11 @@ def write_results(folder: Location, results: Results, source: Input) -> Summary:
 def _chunk_height(array: da.Array) -> int:
     """The blocks' own height where that is sensible, so that rows need not move."""
     return min(len(array), max(*array.chunks[0], _MIN_CHUNK_ROWS))
+
+
+def _counts(values: da.Array) -> Delayed:
+    parts = [dask.delayed(_count)(block) for _, block in numbered_blocks(values)]
+    return dask.delayed(sum)(parts, Counter())
 
 
 def _count(labels: Values) -> Counter[Any]:

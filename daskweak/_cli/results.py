@@ -9,15 +9,28 @@ from daskweak._data.bags import Bags
 from daskweak._data.blocks import as_row_blocks, cut, max_block_rows
 from daskweak._data.tables import Table
 
+# What a fit can find out about its own rows, beside their labels.
+_FINDINGS = ("noise_scores", "unreached")
+
 
 @dataclass(frozen=True, slots=True)
 class Results:
     """Lazy arrays, by their names in result.zarr."""
 
     per_row: dict[str, da.Array]
-    """"labels", and perhaps "scores" with "confidence", or "distance"."""
+    """"labels", and perhaps "scores" with "confidence", or "distance", and any findings."""
     others: dict[str, da.Array] = field(default_factory=dict)
     scores_are: str | None = None
+
+    @property
+    def flags(self) -> dict[str, da.Array]:
+        """Masks of the rows that need a second look, by their counts' names in summary.json."""
+        flags = {}
+        if "noise_scores" in self.per_row:
+            flags["n_probably_mislabelled"] = self.per_row["noise_scores"] > 0.5
+        if "unreached" in self.per_row:
+            flags["n_unreached"] = self.per_row["unreached"]
+        return flags
 
 
 def results_of(model: BaseEstimator, data: Table | Bags, *, is_training: bool) -> Results:
@@ -42,6 +55,9 @@ def results_of(model: BaseEstimator, data: Table | Bags, *, is_training: bool) -
         per_row |= {"scores": scores, "confidence": confidence}
     elif hasattr(model, "transform") and isinstance(X, da.Array):
         per_row["distance"] = _distance_to_nearest(model, X)
+    per_row |= {
+        name: as_row_blocks(solved[f"{name}_"]) for name in _FINDINGS if f"{name}_" in solved
+    }
 
     if hasattr(model, "classes_"):
         others["classes"] = as_row_blocks(model.classes_)

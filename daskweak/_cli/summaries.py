@@ -17,7 +17,18 @@ if TYPE_CHECKING:
     from daskweak._cli.jobs import Input, Summary
 
 _FILE = "summary.json"
-_DIAGNOSTICS = ("n_iter_", "converged_", "inertia_", "lower_bound_", "history_")
+_DIAGNOSTICS = (
+    "n_iter_",
+    "converged_",
+    "inertia_",
+    "lower_bound_",
+    "history_",
+    "transition_matrix_",
+)
+_TALLIES = {
+    "n_probably_mislabelled": "Probably mislabelled: {:,} rows, with a noise score above 0.5",
+    "n_unreached": "Reached by no label: {:,} rows, marked as unreached",
+}
 _MAX_SIZES_SHOWN = 20
 _BAR_WIDTH = 30
 
@@ -79,6 +90,7 @@ def describe(summary: Summary, output: Location) -> str:
         lines.append(f"Features: {listing(columns.features)}")
     if columns and columns.unused:
         lines.append(f"Not used: {listing(columns.unused)}")
+    lines += [text.format(summary[name]) for name, text in _TALLIES.items() if summary.get(name)]
     files = ["model"] * (summary["command"] == "fit") + [
         "result.zarr",
         summary["predictions"],

@@ -51,6 +51,7 @@ def gradient_dense(
     factors: Float64s,
     bias: float,
     loss: int,
+    table: Float64s,
     coefficients: Float64s,
     influence: Float64s,
 ) -> tuple[Float64s, Float64s]:
@@ -75,7 +76,7 @@ def gradient_dense(
             np.dot(Z, coefficients[0], scores[0])
         else:
             np.dot(coefficients, Z.T, scores)
-        differentiate(loss, scores, tile_y, tile_weights, slopes, curvatures, totals)
+        differentiate(loss, table, scores, tile_y, tile_weights, slopes, curvatures, totals)
         if k == 1:
             np.dot(slopes[0], Z, part[0])
         else:
@@ -98,6 +99,7 @@ def gradient_sparse(
     factors: Float64s,
     bias: float,
     loss: int,
+    table: Float64s,
     coefficients: Float64s,
     influence: Float64s,
 ) -> tuple[Float64s, Float64s]:
@@ -129,7 +131,7 @@ def gradient_sparse(
             for c in range(k):
                 scores[c, i] = line[c]
             norms[i] = max(norm, 0.0)
-        differentiate(loss, scores, tile_y, tile_weights, slopes, curvatures, totals)
+        differentiate(loss, table, scores, tile_y, tile_weights, slopes, curvatures, totals)
         for i in range(count):
             member = members[i]
             for c in range(k):

@@ -10,7 +10,7 @@ from daskweak._kernels.compile import kernel, summing_kernel
 from daskweak._kernels.vectors import exp, lanes, load, store
 from daskweak._types import Float64s, Ints
 
-LOG, SQUARED_HINGE = range(2)
+LOG, SQUARED_HINGE, FORWARD, BACKWARD = range(4)
 """Losses go by number, as numba can't cache a kernel that takes a function."""
 
 # Highest power first; it reaches float64's precision on the reduced range below.
@@ -120,8 +120,60 @@ def _squared_hinge(
 
 
 @kernel
+def _log_loss(
+    scores: Float64s, y: Ints, weights: Float64s, slopes: Float64s, curvatures: Float64s
+) -> float:
+    if len(scores) == 1:
+        return _logistic(scores, y, weights, slopes, curvatures)
+    return _softmax(scores, y, weights, slopes, curvatures)
+
+
+@summing_kernel
+def _correct_forward(
+    logs: Float64s, scores: Float64s, y: Ints, weights: Float64s, slopes: Float64s
+) -> float:
+    """Turn the log loss into −ln Σ q[a] T[a, y], given `logs` = ln T. Returns what that adds.
+
+    By Bayes' rule, the two differ by ln T[y, y] and the log loss of the scores plus ln T[:, y].
+    """
+    k, n = scores.shape
+    shifted, own_slopes, total = np.empty((k, n)), np.empty((k, n)), 0.0
+    for c in range(k):
+        line = logs[c] if k > 1 else logs[1] - logs[0]
+        for i in range(n):
+            shifted[c, i] = scores[c, i] + line[np.uint32(y[i])]
+    for i in range(n):
+        total += weights[i] * logs[y[i], y[i]]
+    total += _log_loss(shifted, y, weights, own_slopes, np.empty((k, n)))
+    for c in range(k):
+        for i in range(n):
+            slopes[c, i] -= own_slopes[c, i]
+    return -total
+
+
+@summing_kernel
+def _correct_backward(
+    tilts: Float64s, scores: Float64s, y: Ints, weights: Float64s, slopes: Float64s
+) -> float:
+    """Turn the log loss into (T⁻¹ losses)[y], given `tilts` = (I − T⁻¹)ᵀ. Returns what that adds.
+
+    The rows of T⁻¹ sum to 1, so the two differ by a linear function of the scores.
+    """
+    k, n = scores.shape
+    total = 0.0
+    for c in range(k):
+        line = tilts[c if k > 1 else 1]
+        for i in range(n):
+            slope = weights[i] * line[np.uint32(y[i])]
+            slopes[c, i] += slope
+            total += slope * scores[c, i]
+    return total
+
+
+@kernel
 def differentiate(
     loss: int,
+    table: Float64s,
     scores: Float64s,
     y: Ints,
     weights: Float64s,
@@ -131,11 +183,14 @@ def differentiate(
 ) -> None:
     """Fill `slopes` and `curvatures` (k, n), and add each score's loss to `totals` (k,).
 
-    The softmax has one loss for all its scores, which goes to the first.
+    The softmax has one loss for all its scores, which goes to the first. Only the corrections for
+    noisy labels read `table`. They keep the log loss's curvatures, which for FORWARD are too high.
     """
     if loss == SQUARED_HINGE:
         _squared_hinge(scores, y, weights, slopes, curvatures, totals)
-    elif len(scores) == 1:
-        totals[0] += _logistic(scores, y, weights, slopes, curvatures)
-    else:
-        totals[0] += _softmax(scores, y, weights, slopes, curvatures)
+        return
+    totals[0] += _log_loss(scores, y, weights, slopes, curvatures)
+    if loss == FORWARD:
+        totals[0] += _correct_forward(table, scores, y, weights, slopes)
+    elif loss == BACKWARD:
+        totals[0] += _correct_backward(table, scores, y, weights, slopes)

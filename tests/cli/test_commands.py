@@ -117,6 +117,35 @@ def test_a_few_labels_reach_every_row(table, marker):
     assert_allclose(result["scores"][:].sum(axis=1), 1, rtol=1e-6)
 
 
+def test_wrong_labels_are_pointed_out(table):
+    wrong = table.index % 10 == 3
+    other = table["kind"].map({"far": "NA", "NA": "far"})
+    table.assign(kind=table["kind"].mask(wrong, other)).to_csv("noisy.csv", index=False)
+    printed = run("fit noisy-label-classifier noisy.csv -o out --id id --label kind --drop bag")
+    scores = predictions("out")["noise_score"].astype(float)
+    assert_array_equal(scores > 0.5, wrong)
+    assert_allclose(daskweak.read("out/result.zarr/noise_scores"), scores)
+    assert predictions("out")["label"].tolist() == table["kind"].tolist()
+    assert summary("out")["n_probably_mislabelled"] == 12
+    assert np.shape(summary("out")["transition_matrix"]) == (2, 2)
+    assert "Probably mislabelled: 12 rows" in printed
+    run("predict out table.csv -o new")
+    assert "noise_score" not in predictions("new")
+
+
+@pytest.mark.filterwarnings("default::UserWarning")
+def test_rows_that_no_label_reaches_are_marked_and_counted(table):
+    is_far = table["kind"] == "far"
+    sides = (table["x"] > 0).map({True: "right", False: "left"})
+    table.assign(kind=sides.mask(is_far)).to_csv("few.csv", index=False)
+    options = "--id id --label kind --drop bag -p kernel=knn"
+    printed = run(f"fit label-propagation few.csv -o out {options}")
+    assert_array_equal(predictions("out")["unreached"] == "True", is_far)
+    assert_array_equal(zarr.open_array("out/result.zarr/unreached")[:], is_far)
+    assert summary("out")["n_unreached"] == 60
+    assert "Reached by no label: 60 rows" in printed
+
+
 def test_a_store_of_bags_brings_its_ids_and_labels(table):
     Bags.from_frame(table.drop(columns="id"), bag="bag", label="kind").to_zarr("bags.zarr")
     run("fit mi-svm bags.zarr -o out")

@@ -180,7 +180,7 @@ def test_a_measurement_beside_text_still_counts(loss):
     words, _ = word_counts(2)
     income = np.random.default_rng(1).normal(50_000, 10_000, size=(words.shape[0], 1))
     X, y = sparse.hstack([words, income], format="csr"), income[:, 0] > 50_000
-    assert LinearClassifier(loss).fit(X[:1000], y[:1000]).score(X[1000:], y[1000:]) > 0.85
+    assert LinearClassifier(loss).fit(X[:1000], y[:1000]).score(X[1000:], y[1000:]) > 0.94
 
 
 def test_an_outlier_does_not_make_a_column_rare():

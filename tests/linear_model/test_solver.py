@@ -46,7 +46,8 @@ def test_the_log_loss_is_exact_at_any_score(n_scores, spread):
     rng = np.random.default_rng(0)
     scores, y = rng.normal(0, spread, (n_scores, 101)), rng.integers(2, size=101, dtype=np.int32)
     slopes, curvatures, totals = np.empty_like(scores), np.empty_like(scores), np.zeros(n_scores)
-    losses.differentiate(losses.LOG, scores, y, np.ones(101), slopes, curvatures, totals)
+    no_table = np.empty((0, 0))
+    losses.differentiate(losses.LOG, no_table, scores, y, np.ones(101), slopes, curvatures, totals)
     full = np.vstack([np.zeros(101), scores]) if n_scores == 1 else scores
     logs = full - logsumexp(full, axis=0)
     assert totals.sum() == pytest.approx(-logs[y, np.arange(101)].sum(), rel=1e-14)

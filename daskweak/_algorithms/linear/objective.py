@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import cycle, repeat
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import softmax
 
 from daskweak._algorithms.linear.hessian import HessianPlan, isotropic_inverse
 from daskweak._algorithms.linear.quasi_newton import Point, Solve
@@ -20,6 +21,7 @@ from daskweak._kernels.scans import row_uniforms
 from daskweak._types import Float64s, Ints
 
 LOSSES = {"log": losses.LOG, "squared_hinge": losses.SQUARED_HINGE}
+CORRECTIONS = ("forward", "backward")
 
 # The rows behind a Hessian only steer the search, so the draw needs no seed from the user.
 _SEED = 1
@@ -27,6 +29,12 @@ _SEED = 1
 _EAGERNESS = 2
 # While its trace holds this still, a sampled Hessian is good for a few more passes.
 _STEADY, _STEADY_PASSES = 0.03, 4
+_ROUNDING, _LEAST_INFORMATION = 1e-12, 0.02
+
+
+def log_chances(chances: Float64s) -> Float64s:
+    """Finite even for 0, so that they can be subtracted."""
+    return np.log(np.maximum(chances, np.finfo(float).tiny), order="C")
 
 
 @dataclass(frozen=True)
@@ -42,6 +50,7 @@ class Objective:
     scaling: Scaling
     bias: float
     penalties: Float64s  # (d + 1,)
+    table: Float64s = field(default_factory=lambda: np.empty((0, 0)))  # see `corrected`
 
     @staticmethod
     def of(
@@ -59,6 +68,23 @@ class Objective:
         penalties = np.append(penalties, float(not fit_intercept))
         return Objective(LOSSES[loss], costs, scaling, float(fit_intercept), penalties)
 
+    def times(self, factor: Float64s | float) -> Objective:
+        """With C multiplied by one factor, or by one for each class."""
+        return replace(self, costs=factor * self.costs)
+
+    def corrected(self, correction: str, transitions: Float64s) -> Objective:
+        """This log loss, for labels that show class a as b with the chance transitions[a, b]."""
+        identity = np.eye(len(transitions))
+        if np.array_equal(transitions, identity):
+            return self
+        # The noise can explain all of a class's labels away, and a free intercept would then fall
+        # for ever. This penalty is as strong as a few rows.
+        bounded = replace(self, penalties=np.append(self.penalties[:-1], self.costs.mean()))
+        if correction == "forward":
+            return replace(bounded, loss=losses.FORWARD, table=log_chances(transitions))
+        tilts = np.ascontiguousarray((identity - np.linalg.inv(transitions)).T)
+        return replace(bounded, loss=losses.BACKWARD, table=tilts)
+
     @property
     def shape(self) -> tuple[int, int]:
         n_classes = len(self.costs)
@@ -66,7 +92,12 @@ class Objective:
 
     @property
     def is_softmax(self) -> bool:
-        return self.loss == losses.LOG and len(self.costs) > 2
+        return self.loss != losses.SQUARED_HINGE and len(self.costs) > 2
+
+    @property
+    def is_unbounded(self) -> bool:
+        """Whether only the penalty may keep it from falling for ever."""
+        return self.loss == losses.BACKWARD
 
     @property
     def n_problems(self) -> int:
@@ -92,7 +123,7 @@ def _block_sums(
 ) -> _Sums:
     X, y, scaling = block.X, np.array(block.y, np.int32), objective.scaling
     weights, influence = block.weighted(objective.costs.take(y)), np.zeros(len(block))
-    model = scaling.origin, scaling.factors, objective.bias, objective.loss, theta
+    model = scaling.origin, scaling.factors, objective.bias, objective.loss, objective.table, theta
     if isinstance(X, np.ndarray):
         totals, gradient = gradient_dense(X, y, weights, *model, influence)
     else:
@@ -125,12 +156,26 @@ def _block_hessian(
         X = block.X[chosen[slab]]
         scores = np.ascontiguousarray(coefficients @ X.T + intercepts[:, None])
         slopes, curvatures = np.empty_like(scores), np.empty_like(scores)
-        unused = np.zeros(len(scores))
+        counts, unused = weights[slab], np.zeros(len(scores))
+        if objective.loss == losses.FORWARD:
+            counts = counts * _information_left(np.exp(objective.table), scores)
         losses.differentiate(
-            objective.loss, scores, y[slab], weights[slab], slopes, curvatures, unused
+            objective.loss, objective.table, scores, y[slab], counts, slopes, curvatures, unused
         )
-        plan.add(hessian, X, objective.scaling, objective.bias, scores, weights[slab], curvatures)
+        plan.add(hessian, X, objective.scaling, objective.bias, scores, counts, curvatures)
     return hessian
+
+
+def _information_left(transitions: Float64s, scores: Float64s) -> Float64s:
+    """The share of each row's Fisher information (its trace) that the noise leaves.
+
+    The forward loss is not convex. The log loss's Hessian times this is, and is close to its mean.
+    """
+    q = softmax(scores if len(scores) > 1 else np.vstack([np.zeros_like(scores), scores]), axis=0)
+    seen, squares = transitions.T @ q, q * q
+    purity = squares.sum(axis=0)
+    informed = ((transitions**2).T @ squares / (seen + _ROUNDING)).sum(axis=0)
+    return np.clip((informed - purity) / (1 - purity + _ROUNDING), _LEAST_INFORMATION, 1)
 
 
 class Passes:
@@ -159,7 +204,7 @@ class Passes:
         pulls = objective.penalties * parts
         values = sums.losses.reshape(len(parts), -1).sum(axis=1) + (pulls * parts).sum((1, 2)) / 2
         gradients = sums.gradient.reshape(parts.shape) + pulls
-        exact = repeat(plan is not None and plan.is_exact)
+        exact = repeat(plan is not None and plan.is_exact and objective.loss != losses.FORWARD)
         return list(map(Point, parts, values.tolist(), gradients, cycle(self._solves), exact))
 
     def _note_curvature(self, sums: _Sums, plan: HessianPlan | None) -> None:

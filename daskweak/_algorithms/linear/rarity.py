@@ -10,13 +10,16 @@ neither a column's units, nor its origin, nor whether it is stored sparsely.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import reduce
+from operator import add
 
 import numpy as np
 
+from daskweak._algorithms.standardizing import ColumnMoments
 from daskweak._engine import Block, Rows
 from daskweak._kernels.majorities import dissent_dense, dissent_sparse, vote_dense, vote_sparse
-from daskweak._types import Float64s
+from daskweak._types import Float64s, Ints
 
 # A column is common once this share of the rows differs from its usual value.
 _COMMON = 0.15
@@ -45,7 +48,7 @@ class Vote:
 
 
 def rarity_penalties(rows: Rows, vote: Vote, weight: float) -> Float64s | float:
-    """A factor for the penalty of each standardised column. One pass, if any may be rare."""
+    """A factor for the penalty of each standardised column. A pass or two, if any may be rare."""
     if vote.leads.max() < (1 - 2 * _COMMON) * weight:
         return 1.0
     shares = rows.reduce(_dissent, vote.values) / weight
@@ -54,7 +57,37 @@ def rarity_penalties(rows: Rows, vote: Vote, weight: float) -> Float64s | float:
     # Rare columns together may give a row the squared length 1, as tf-idf does. The second factor
     # fades a column out as it becomes common, so that nothing jumps at the threshold.
     rare_length = float(variances @ (1 - variances))
-    return max(rare_length, 1) / variances
+    penalties = max(rare_length, 1) / variances
+    # A measurement that tells the classes apart must not be held back with the many rare columns.
+    # The commonest words do so a little, and the square leaves them where they are.
+    if rare_length > 1 and len(measured := np.flatnonzero(shares > 0.5)):
+        penalties[measured] = rare_length ** (1 - _explained(rows, measured) ** 2)
+    return penalties
+
+
+def _explained(rows: Rows, columns: Ints) -> Float64s | float:
+    """One pass: the share of each column's variance that lies between the labelled classes."""
+    classes = list(rows.reduce(_moments_by_class, columns, merge=_join_classes).values())
+    if len(classes) < 2 or (whole := reduce(add, classes)).weight <= len(classes):
+        return 0.0
+    # Each class's mean explains one row's worth by chance.
+    within = sum(own.scatter for own in classes) / (whole.weight - len(classes))
+    overall = whole.scatter / (whole.weight - 1)
+    return 1 - np.divide(within, overall, out=np.ones(len(columns)), where=within < overall)
+
+
+def _moments_by_class(block: Block, columns: Ints) -> dict[int, ColumnMoments]:
+    X, y, weights = block.X[:, columns], np.asarray(block.y), block.weighted(np.ones(len(block)))
+    return {
+        code: ColumnMoments.of(replace(block, X=X[y == code], weights=weights[y == code]))
+        for code in np.unique(y[(y >= 0) & (weights > 0)]).tolist()
+    }
+
+
+def _join_classes(
+    left: dict[int, ColumnMoments], right: dict[int, ColumnMoments]
+) -> dict[int, ColumnMoments]:
+    return left | right | {code: left[code] + right[code] for code in left.keys() & right.keys()}
 
 
 def _dissent(block: Block, values: Float64s) -> Float64s:

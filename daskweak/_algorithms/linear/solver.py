@@ -17,7 +17,7 @@ from daskweak._algorithms.linear.rarity import Vote
 from daskweak._algorithms.standardizing import ColumnMoments
 from daskweak._data.records import stored
 from daskweak._engine import Block, Iterations, Rows, Sample, sample, sample_size
-from daskweak._kernels.matrices import by_slabs
+from daskweak._kernels.matrices import by_slabs, sums_by
 from daskweak._types import Float64s, Ints, Matrix, Values
 
 # Samples only choose where to start, so they need no seed from the user.
@@ -38,19 +38,19 @@ class Survey(NamedTuple):
     class_totals: Float64s  # the weight of each class's rows
     vote: Vote
 
+    @staticmethod
+    def of(block: Block, n_classes: int) -> Survey:
+        totals = sums_by(np.asarray(block.y), block.weighted(np.ones(len(block))), n_classes)
+        return Survey(ColumnMoments.of(block), totals, Vote.of(block))
+
 
 def totals_by_class(codes: Values, weights: Float64s | None, n_classes: int) -> Float64s:
     return np.bincount(codes, weights, n_classes).astype(np.float64)
 
 
-def _survey(block: Block, n_classes: int) -> Survey:
-    totals = totals_by_class(np.asarray(block.y), block.weights, n_classes)
-    return Survey(ColumnMoments.of(block), totals, Vote.of(block))
-
-
 def survey(rows: Rows, n_classes: int) -> Survey:
     """One pass."""
-    return rows.reduce(_survey, n_classes)
+    return rows.reduce(Survey.of, n_classes)
 
 
 class Solution(NamedTuple):
@@ -82,7 +82,7 @@ def cold_start(rows: Rows, objective: Objective, class_totals: Float64s) -> Solu
         return Solution(
             np.zeros(objective.shape), float(class_totals @ objective.costs) * width / 4
         )
-    few = _stratified(rows, size, class_totals).rows()
+    few = stratified(rows, size, class_totals).rows()
     loop = Iterations("linear model on a sample", _SAMPLE_STEPS)
     return solve(few, objective, cold_start(few, objective, class_totals), loop, _SAMPLE_TOL)
 
@@ -91,7 +91,7 @@ def _of_class(values: Float64s, block: Block) -> Float64s:
     return values.take(np.asarray(block.y))
 
 
-def _stratified(rows: Rows, size: int, class_totals: Float64s) -> Sample:
+def stratified(rows: Rows, size: int, class_totals: Float64s) -> Sample:
     """Half of the rows by weight and half evenly among the classes, so that none is left out."""
     even = class_totals.sum() / np.count_nonzero(class_totals)
     rarity = np.divide(even, class_totals, out=np.zeros_like(class_totals), where=class_totals > 0)
@@ -109,20 +109,20 @@ class LinearModel:
     def scores(self, X: Matrix) -> Float64s:
         """(n,) for two classes, else (n, n_classes)."""
         k = len(self.intercepts)
-        scores = by_slabs(self._scores, X, k, np.float64, self._scratch(X))
+        scores = by_slabs(self._scores, X, k, np.float64, self.scratch(X))
         return scores[:, 0] if k == 1 else scores
 
     def labels(self, classes: Values, X: Matrix) -> Values:
         def of_slab(slab: Matrix) -> Ints:
             return self.class_scores(slab).argmax(axis=1, keepdims=True)
 
-        return classes[by_slabs(of_slab, X, 1, np.int32, self._scratch(X))[:, 0]]
+        return classes[by_slabs(of_slab, X, 1, np.int32, self.scratch(X))[:, 0]]
 
     def probabilities(self, sharpness: float, X: Matrix) -> Float64s:
         def of_slab(slab: Matrix) -> Float64s:
             return softmax(sharpness * self.class_scores(slab), axis=1)
 
-        return by_slabs(of_slab, X, max(len(self.intercepts), 2), np.float64, self._scratch(X))
+        return by_slabs(of_slab, X, max(len(self.intercepts), 2), np.float64, self.scratch(X))
 
     def class_scores(self, X: Matrix) -> Float64s:
         """A column for every class, also for two: give it a slab of rows, not a whole block."""
@@ -132,7 +132,8 @@ class LinearModel:
     def _scores(self, X: Matrix) -> Float64s:
         return X @ self.coefficients.T + self.intercepts
 
-    def _scratch(self, X: Matrix) -> int:
+    def scratch(self, X: Matrix) -> int:
+        """The values that scoring takes for each row, for `slabs`."""
         return len(self.intercepts) + (X.shape[1] if isinstance(X, np.ndarray) else 0)
 
 
