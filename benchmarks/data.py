@@ -21,6 +21,17 @@ def blobs(n: int, d: int, k: int, spread: float, dtype: str = "float32") -> Data
     return X.astype(dtype), y
 
 
+def sheets(n: int, d: int, k: int, dimension: int = 8) -> Data:
+    """Like embeddings: each class a bent sheet of few dimensions, near the others, with noise."""
+    rng = np.random.default_rng(d + k)
+    y, X = rng.integers(k, size=n), 0.2 * rng.standard_normal((n, d), np.float32)
+    for label in range(k):
+        latent = rng.standard_normal((np.count_nonzero(y == label), dimension))
+        bends = rng.normal(size=(dimension, d)) / np.sqrt(dimension)
+        X[y == label] += np.tanh(latent @ bends) + 0.1 * rng.normal(size=d)
+    return X, y
+
+
 def noise(n: int, d: int) -> Data:
     """One Gaussian: no clusters to find, and the slowest case for Lloyd's algorithm."""
     return np.random.default_rng(0).standard_normal((n, d), np.float32), np.zeros(n, int)

@@ -7,20 +7,25 @@ import numpy as np
 from numpy.random import Generator
 
 from daskweak._algorithms.graphs.balance import Moments, Probabilities
-from daskweak._algorithms.graphs.building import GraphSpec, build
+from daskweak._algorithms.graphs.building import GraphSpec
 from daskweak._algorithms.graphs.graph import Graph
 from daskweak._algorithms.graphs.labelled import Stop
+from daskweak._algorithms.graphs.neighbor_graph import NeighborGraphs
+from daskweak._algorithms.graphs.space import Space
 from daskweak._engine import open_rows
 from daskweak._types import Ints, Matrix
 
-_GRAPH = GraphSpec("auto", "euclidean", None, None, None)
 _STOP = Stop(tol=1e-3, max_iter=500)
 
 
 def propagator(X: Matrix, n_classes: int, rng: Generator) -> Callable[[Ints], Ints]:
     """A function from the codes of some rows of X, and -1 for the others, to codes for all."""
-    graph = build(open_rows(X, local=True), _GRAPH, n_classes, rng)
-    return partial(_propagated, graph, n_classes)
+    # Not `build`, whose kind of graph, and so the result, would depend on the memory budget.
+    rows = open_rows(X, local=True).hold()
+    graphs = NeighborGraphs(
+        rows, Space(), GraphSpec.usual_neighbors, GraphSpec.sharpness, True, rng
+    )
+    return partial(_propagated, graphs.build(rows, n_classes), n_classes)
 
 
 def _propagated(graph: Graph, n_classes: int, codes: Ints) -> Ints:

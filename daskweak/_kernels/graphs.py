@@ -2,11 +2,50 @@
 
 import numpy as np
 
-from daskweak._kernels.compile import kernel
-from daskweak._kernels.vectors import broadcast, lanes, load, multiply_add, splat_like, store
+from daskweak._kernels.compile import inlined, kernel
+from daskweak._kernels.vectors import lanes, load, multiply_add, splat_like, store
 from daskweak._types import Float64s, Ints
 
 _ROWS_A_RUN = 64
+
+
+@inlined
+def _mix_row(
+    out: Float64s,
+    i: int,
+    own_factor: float,
+    own: Float64s,
+    factor: float,
+    others: Float64s,
+    columns: Ints,
+    weights: Float64s,
+    first: int,
+    stop: int,
+) -> None:
+    """out[i] = own_factor · own[i] + factor · Σ weights · others[columns], over these entries."""
+    width, step = out.shape[1], lanes(out)
+    if width < step:
+        for c in range(width):
+            total = 0.0
+            for entry in range(np.uint64(first), np.uint64(stop)):
+                total += weights[entry] * others[np.uint32(columns[entry]), c]
+            out[i, c] = own_factor * own[i, c] + factor * total
+        return
+    # Three vectors of columns at a time stay in registers. The last ones overlap, rather than run
+    # past the row.
+    for start in range(0, width, 3 * step):
+        a, b = min(start, width - step), min(start + step, width - step)
+        c = min(start + 2 * step, width - step)
+        at_a = at_b = at_c = splat_like(out, 0.0)
+        for entry in range(np.uint64(first), np.uint64(stop)):
+            weight, row = splat_like(out, weights[entry]), columns[entry] * width
+            at_a = multiply_add(weight, load(others, row + a), at_a)
+            at_b = multiply_add(weight, load(others, row + b), at_b)
+            at_c = multiply_add(weight, load(others, row + c), at_c)
+        mine, theirs, row = splat_like(out, own_factor), splat_like(out, factor), i * width
+        store(out, row + a, mine * load(own, row + a) + theirs * at_a)
+        store(out, row + b, mine * load(own, row + b) + theirs * at_b)
+        store(out, row + c, mine * load(own, row + c) + theirs * at_c)
 
 
 @kernel
@@ -14,31 +53,44 @@ def laplacian_product(
     row_starts: Ints, columns: Ints, weights: Float64s, diagonal: Float64s, vectors: Float64s
 ) -> Float64s:
     """(diag(diagonal) − W) · vectors, and 0 where the diagonal is. Row i is vectors[i]."""
-    n, width, step = len(diagonal), vectors.shape[1], lanes(vectors)
-    product = np.empty((n, width))
-    for i in range(n):
-        first = np.uint64(row_starts[i])
-        stop = np.uint64(row_starts[i + 1]) if diagonal[i] != 0 else first
-        if width < step:
-            for c in range(width):
-                total = 0.0
-                for entry in range(first, stop):
-                    total += weights[entry] * vectors[np.uint32(columns[entry]), c]
-                product[i, c] = diagonal[i] * vectors[i, c] - total
-            continue
-        # Two vectors of columns at a time stay in registers. The last ones overlap, rather than
-        # run past the row.
-        for c in range(0, width, 2 * step):
-            low, high = min(c, width - step), min(c + step, width - step)
-            lows = highs = splat_like(vectors, 0.0)
-            for entry in range(first, stop):
-                weight, row = splat_like(vectors, weights[entry]), columns[entry] * width
-                lows = multiply_add(weight, load(vectors, row + low), lows)
-                highs = multiply_add(weight, load(vectors, row + high), highs)
-            own, row = broadcast(diagonal, i), i * width
-            store(product, row + low, own * load(vectors, row + low) - lows)
-            store(product, row + high, own * load(vectors, row + high) - highs)
+    product = np.empty((len(diagonal), vectors.shape[1]))
+    for i in range(len(diagonal)):
+        first = row_starts[i]
+        stop = row_starts[i + 1] if diagonal[i] != 0 else first
+        _mix_row(product, i, diagonal[i], vectors, -1.0, vectors, columns, weights, first, stop)
     return product
+
+
+@kernel
+def triangles(row_starts: Ints, columns: Ints) -> Ints:
+    """For each row of a block, where its entries for earlier and for later rows start and stop.
+
+    Columns are sorted, and those past the block's own rows are in neither.
+    """
+    n = len(row_starts) - 1
+    limits = np.empty((n, 4), np.int64)
+    for i in range(n):
+        limits[i] = row_starts[i]
+        for entry in range(row_starts[i], row_starts[i + 1]):
+            limits[i, 1] += columns[entry] < i
+            limits[i, 2] += columns[entry] <= i
+            limits[i, 3] += columns[entry] < n
+    return limits
+
+
+@kernel
+def smooth(
+    limits: Ints, columns: Ints, weights: Float64s, diagonal: Float64s, residuals: Float64s
+) -> Float64s:
+    """A Gauss–Seidel sweep down a block and one back up; 0 where the diagonal is."""
+    down, up = np.empty(residuals.shape), np.empty(residuals.shape)
+    for i in range(len(diagonal)):
+        scale, first, stop = 1 / diagonal[i] if diagonal[i] else 0.0, limits[i, 0], limits[i, 1]
+        _mix_row(down, i, scale, residuals, scale, down, columns, weights, first, stop)
+    for i in range(len(diagonal) - 1, -1, -1):
+        scale, first, stop = 1 / diagonal[i] if diagonal[i] else 0.0, limits[i, 2], limits[i, 3]
+        _mix_row(up, i, 1.0, down, scale, up, columns, weights, first, stop)
+    return up
 
 
 @kernel
@@ -53,17 +105,16 @@ def restrict(aggregates: Ints, n_aggregates: int, vectors: Float64s) -> Float64s
 
 
 @kernel
-def precondition(
-    diagonal: Float64s, aggregates: Ints, correction: Float64s, residuals: Float64s
+def add_prolonged(
+    vectors: Float64s, diagonal: Float64s, aggregates: Ints, correction: Float64s
 ) -> Float64s:
-    """residuals / diagonal, plus each row's aggregate's correction; 0 where the diagonal is."""
-    result = np.zeros(residuals.shape)
+    """Add each row's aggregate's correction to `vectors`, except where the diagonal is 0."""
     for i in range(len(diagonal)):
         if diagonal[i] != 0:
-            inverse, aggregate = 1 / diagonal[i], np.uint32(aggregates[i])
-            for c in range(residuals.shape[1]):
-                result[i, c] = residuals[i, c] * inverse + correction[aggregate, c]
-    return result
+            aggregate = np.uint32(aggregates[i])
+            for c in range(vectors.shape[1]):
+                vectors[i, c] += correction[aggregate, c]
+    return vectors
 
 
 @kernel

@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 
 import dask.array as da
 import numpy as np
+import pandas as pd
 import sklearn
 from scipy.sparse import csr_array
 from sklearn.pipeline import Pipeline
@@ -59,6 +60,8 @@ class Encoder:
             return {"type": "scalar", "array": self._array(np.asarray(value), where)}
         if isinstance(value, np.dtype) and value.kind in "biuf":
             return {"type": "dtype", "name": value.name}
+        if cls is pd.Index:  # Such as a frame's columns.
+            return {"type": "index", "items": self.encode(value.tolist(), where)}
         if cls is csr_array:
             parts = {name: getattr(value, name) for name in ("data", "indices", "indptr", "shape")}
             return {"type": "csr", "fields": self._fields(parts, where)}
@@ -161,6 +164,8 @@ class Decoder:
                 return self.decode(array)[()]
             case {"type": "dtype", "name": name}:
                 return np.dtype(name)
+            case {"type": "index", "items": items}:
+                return pd.Index(self.decode(items))
             case {"type": "csr", "fields": fields}:
                 return _csr(**self._fields(fields))
             case {"type": "random_state", "state": state}:

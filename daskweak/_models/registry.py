@@ -35,9 +35,12 @@ def estimators() -> dict[str, type[BaseEstimator]]:
 
 
 def find_estimator(method: str) -> type[BaseEstimator]:
-    """The class that `method` names, whatever its case, dashes or underscores."""
+    """The class that `method` names, whatever its case, dashes or underscores.
+
+    A last word "Classifier" may be left out.
+    """
     letters = re.sub("[-_ ]", "", method).lower()
     for name, cls in estimators().items():
-        if name.lower() == letters:
+        if name.lower() in (letters, f"{letters}classifier"):
             return cls
     raise ValueError(f"There is no method {method!r}. {did_you_mean(letters, estimators())}")

@@ -39,7 +39,8 @@ class EigenmapClassifier(GraphClassifier):
     balance : bool
         Correct the scores as `LabelPropagation` does, and sharpen them.
     eigen_tol : float or "auto"
-        As in `SpectralClustering`.
+        The relative accuracy of eigenvectors that are found by iterating. "auto" ends once they are
+        smooth enough to regress on, which on a large graph is after four steps.
     {graph parameters}
 
     Attributes

@@ -139,9 +139,8 @@ class TransductiveSVM(SemiSupervisedClassifier):
 
         self._boundary, model, features = boundary, boundary.model, boundary.features
         self.transduction_ = transduction(source, boundary.codes, self.classes_)
-        self.coef_, self.intercept_ = (
-            (None, None) if features else (model.coefficients, model.intercepts)
-        )
+        self.coef_ = None if features else model.coefficients
+        self.intercept_ = None if features else model.intercepts
         self.gamma_ = features.nystrom.gamma if features else None
         self.n_iter_, self.converged_ = len(loop), loop.converged
         self.history_ = np.array(loop.history)

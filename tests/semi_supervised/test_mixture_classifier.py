@@ -132,14 +132,25 @@ def test_curved_classes_get_several_components():
     assert error(MixtureClassifier(1), X, y, truth) > 0.05
 
 
-def test_unlabelled_rows_count_less_where_they_mislead():
-    # The likeliest two Gaussians are the short rows and the long ones, whatever their classes.
-    rng, truth = np.random.default_rng(0), np.arange(3000) % 2
-    X = rng.normal(size=(3000, 100)) * rng.lognormal(0, 0.2, (3000, 1)) + 0.3 * truth[:, None]
-    y, model = few_labels(truth, 20), MixtureClassifier()
-    assert error(MixtureClassifier(unlabelled_weight=1), X, y, truth) > 0.4
-    assert error(model, X, y, truth) < error(MixtureClassifier(unlabelled_weight=0), X, y, truth)
-    assert model.unlabelled_weight_ < 1
+@pytest.fixture(scope="module")
+def heavy_tailed():
+    """The likeliest two Gaussians are the short rows and the long ones, whatever their classes."""
+    rng, truth = np.random.default_rng(0), np.arange(1500) % 2
+    X = rng.normal(size=(1500, 100)) * rng.lognormal(0, 0.2, (1500, 1)) + 0.3 * truth[:, None]
+    return X, few_labels(truth, 20), truth
+
+
+def test_a_mixture_that_misjudges_the_labels_gives_way_to_another_shape(heavy_tailed):
+    model = MixtureClassifier(covariance_type="spherical")
+    assert error(model, *heavy_tailed) < 0.2
+    assert len(model.means_) > 2
+
+
+def test_unlabelled_rows_count_less_if_no_shape_helps(heavy_tailed):
+    model = MixtureClassifier(1, covariance_type="spherical", unlabelled_weight=1)
+    assert error(model, *heavy_tailed) > 0.4
+    assert error(model.set_params(unlabelled_weight="auto"), *heavy_tailed) < 0.25
+    assert model.unlabelled_weight_ < 0.1
 
 
 def test_more_rows_than_the_sample_take_few_passes_and_lose_no_label(monkeypatch):

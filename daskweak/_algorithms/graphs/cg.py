@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from daskweak._algorithms.graphs.coarse import CoarseSolver, CoarseSpace, Level
-from daskweak._algorithms.graphs.sparse import SparseGraph
+from daskweak._algorithms.graphs.sparse import Piece, SparseGraph
 from daskweak._engine import Blocks, Iterations
 from daskweak._kernels.graphs import combine
 from daskweak._kernels.matrices import shares_of
@@ -27,17 +27,23 @@ class _State(NamedTuple):
     s: Float64s  # A p
 
 
-def _start(level: Level, b: Float64s, correction: Float64s) -> _State:
+def _start(level: Level, piece: Piece, b: Float64s, correction: Float64s) -> _State:
     zeros = np.zeros_like(b)
-    return _State(zeros, b, level.precondition(b, correction), zeros, zeros)
+    return _State(zeros, b, level.precondition(piece, b, correction), zeros, zeros)
 
 
 def _advance(
-    state: _State, w: Float64s, level: Level, alpha: Float64s, beta: Float64s, correction: Float64s
+    state: _State,
+    w: Float64s,
+    level: Level,
+    piece: Piece,
+    alpha: Float64s,
+    beta: Float64s,
+    correction: Float64s,
 ) -> _State:
     p, s = combine(state.u, beta, state.p), combine(w, beta, state.s)
     r = combine(state.r, -alpha, s)
-    return _State(combine(state.x, alpha, p), r, level.precondition(r, correction), p, s)
+    return _State(combine(state.x, alpha, p), r, level.precondition(piece, r, correction), p, s)
 
 
 def _sums(state: _State, w: Float64s, level: Level) -> tuple[Float64s, Float64s, list[Float64s]]:
@@ -66,7 +72,7 @@ def solve(
 
     coarse_r = np.vstack(levels.reduce(Level.restrict, b))
     coarse_s = np.zeros_like(coarse_r)
-    state = levels.map(_start, b, space.split(coarse_solve(coarse_r))).hold()
+    state = levels.map(_start, graph.pieces, b, space.split(coarse_solve(coarse_r))).hold()
     first = last = curvature = np.zeros(coarse_r.shape[1])
     loop = Iterations("conjugate gradients", max_iter)
     for step in loop:
@@ -82,7 +88,7 @@ def solve(
         coarse_s = np.vstack(coarse_w) + beta * coarse_s
         coarse_r = coarse_r - alpha * coarse_s
         correction = space.split(coarse_solve(coarse_r))
-        state = state.map(_advance, w, levels, alpha, beta, correction)
+        state = state.map(_advance, w, levels, graph.pieces, alpha, beta, correction)
         state = state.hold() if step % STEPS_BETWEEN_DETACHING else state.detach()
     return state.field("x").hold(), loop
 

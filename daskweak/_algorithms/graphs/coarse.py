@@ -1,8 +1,8 @@
 """The two-level preconditioner that both graph solvers use.
 
-Dividing by the diagonal removes the rough part of an error quickly, and the smooth part only as
-fast as a random walk spreads. So rows are also joined into a few hundred connected aggregates, on
-which the same problem is solved exactly, on the client. That cuts the iterations severalfold.
+A sweep over each block's rows removes the rough part of an error quickly, and the smooth part only
+as fast as a random walk spreads. So rows are also joined into a few hundred connected aggregates,
+on which the same problem is solved exactly, on the client. That cuts the iterations severalfold.
 """
 
 from __future__ import annotations
@@ -32,13 +32,16 @@ class Level:
     diagonal: Float64s
     aggregates: Ints
     n_aggregates: int
+    triangles: Ints
 
     def restrict(self, vectors: Float64s) -> list[Float64s]:
         """As a list, which a pass joins in block order."""
         return [kernels.restrict(self.aggregates, self.n_aggregates, vectors)]
 
-    def precondition(self, residuals: Float64s, correction: Float64s) -> Float64s:
-        return kernels.precondition(self.diagonal, self.aggregates, correction, residuals)
+    def precondition(self, piece: Piece, residuals: Float64s, correction: Float64s) -> Float64s:
+        columns, weights = piece.matrix.indices, piece.matrix.data
+        rough = kernels.smooth(self.triangles, columns, weights, self.diagonal, residuals)
+        return kernels.add_prolonged(rough, self.diagonal, self.aggregates, correction)
 
     def prolong(self, coarse: Float64s) -> Float64s:
         return coarse[self.aggregates] * (self.diagonal != 0)[:, None]
@@ -53,7 +56,8 @@ def _level(piece: Piece, diagonal: Float64s, n_aggregates: int) -> Level:
     _, _, nearest = dijkstra(lengths, indices=seeds, min_only=True, return_predecessors=True)
     # The last aggregate takes the rows that no seed reaches within the block.
     aggregates = np.where(nearest < 0, n_aggregates - 1, np.searchsorted(seeds, nearest))
-    return Level(diagonal, aggregates.astype(np.int32), n_aggregates)
+    triangles = kernels.triangles(piece.matrix.indptr, piece.matrix.indices)
+    return Level(diagonal, aggregates.astype(np.int32), n_aggregates, triangles)
 
 
 def _coarse_numbers(level: Level, first: int, nowhere: int) -> Ints:

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import breadth_first_order, maximum_flow
 
+from daskweak._algorithms.graphs.fields import one_hot
 from daskweak._engine import Blocks
 from daskweak._kernels.matrices import margins
 from daskweak._types import Bools, Float64s
@@ -32,24 +33,20 @@ def too_large(n_rows: int) -> ValueError:
 def source_side(weights: sparse.csr_array, pulls: Float64s) -> Bools:
     """The smallest source side of a minimum cut.
 
-    A positive pull is a node's capacity from the source, and a negative one its capacity to the
-    sink. A node with an infinite pull is merged with that terminal.
+    A positive pull is a node's capacity from the source, and a negative one that to the sink.
     """
-    free = np.flatnonzero(np.isfinite(pulls))
-    n, side, rows = len(free), pulls == np.inf, weights[free]
-    pulls = pulls[free] + rows @ (np.sign(pulls) * np.isinf(pulls))
+    n = len(pulls)
     if not (pulls > 0).any():
-        return side
+        return np.zeros(n, bool)
     from_source, to_sink = np.maximum(pulls, 0)[None], np.maximum(-pulls, 0)[:, None]
     nothing = sparse.csr_array((1, 1))
     network = sparse.block_array(
-        [[rows[:, free], None, to_sink], [from_source, nothing, None], [None, None, nothing]],
+        [[weights, None, to_sink], [from_source, nothing, None], [None, None, nothing]],
         format="csr",
     )
     network.data = np.ceil(network.data / network.data.max() * _LARGEST_CAPACITY).astype(np.int32)
     residual = network - maximum_flow(network, n, n + 1).flow
-    side[free[breadth_first_order(residual > 0, n, return_predecessors=False)[1:]]] = True
-    return side
+    return np.isin(np.arange(n), breadth_first_order(residual > 0, n, return_predecessors=False))
 
 
 def surest(probabilities: Float64s, masses: Float64s) -> Bools:
@@ -72,17 +69,14 @@ def cut_scores(
     from the rest. Those sides never overlap, and a node on none of them keeps its guess. Two
     classes need one cut, whose source is the second.
     """
-    winners, n_classes = guesses.argmax(axis=1), guesses.shape[1]
-
-    def side(source: int) -> Bools:
-        pulls = 2 * votes[:, source] - votes.sum(axis=1)
-        pulls[tied] = np.where(winners[tied] == source, np.inf, -np.inf)
-        return source_side(weights, pulls)
-
+    n_classes, free = guesses.shape[1], np.flatnonzero(~tied)
+    sides, rows = one_hot(np.where(tied, guesses.argmax(axis=1), -1), n_classes), weights[free]
+    # Tied nodes merge with the terminals, which leaves the flow a much smaller network.
+    among_free, towards = rows[:, free], votes[free] + rows @ sides
+    pulls = 2 * towards - towards.sum(axis=1, keepdims=True)
+    for source in [1] if n_classes == 2 else range(n_classes):
+        sides[free, source] = source_side(among_free, pulls[:, source])
     if n_classes == 2:
-        second = side(1)
-        sides = np.column_stack([~second, second])
-    else:
-        sides = np.column_stack([side(source) for source in range(n_classes)])
+        sides[:, 0] = 1 - sides[:, 1]
     # A little over half, so that the cut decides even against a guess that is certain.
     return np.where(sides.any(axis=1, keepdims=True), 0.501 * sides + 0.499 * guesses, guesses)

@@ -11,7 +11,7 @@ from scipy.linalg import eigh
 
 from daskweak._algorithms.graphs.cg import STEPS_BETWEEN_DETACHING
 from daskweak._algorithms.graphs.coarse import CoarseSolver, CoarseSpace, Level
-from daskweak._algorithms.graphs.sparse import SparseGraph
+from daskweak._algorithms.graphs.sparse import Piece, SparseGraph
 from daskweak._engine import Blocks, Iterations
 from daskweak._kernels.scans import row_uniforms
 from daskweak._types import Float64s
@@ -64,8 +64,8 @@ def _empty_state(level: Level) -> _State:
     return _State(nothing, nothing, nothing)
 
 
-def _directions(state: _State, level: Level, correction: Float64s) -> Float64s:
-    return level.precondition(state.residuals, correction)
+def _directions(state: _State, level: Level, piece: Piece, correction: Float64s) -> Float64s:
+    return level.precondition(piece, state.residuals, correction)
 
 
 def _grams(state: _State, new: Float64s, image: Float64s, masses: Float64s) -> tuple[Float64s, ...]:
@@ -108,11 +108,17 @@ def _bordered(corner: Float64s, columns: Float64s) -> Float64s:
 
 
 def lobpcg(
-    graph: SparseGraph, degrees: Blocks[Float64s], masses: Blocks[Float64s], k: int, tol: float
+    graph: SparseGraph,
+    degrees: Blocks[Float64s],
+    masses: Blocks[Float64s],
+    k: int,
+    tol: float,
+    enough: int | None = None,
 ) -> tuple[Float64s, Blocks[Float64s], Iterations]:
     """Eigenvalues and M-orthonormal vectors, over the rows whose `degrees` aren't 0.
 
-    It stops when each value's estimated error is below tol² times the first unwanted value.
+    It stops when each value's estimated error is below tol² times the first unwanted value, or
+    after `enough` steps.
     """
     degrees, masses, width = degrees.hold(), masses.hold(), k + _SPARE_VECTORS
     space = CoarseSpace.of(graph, degrees)
@@ -135,7 +141,7 @@ def lobpcg(
         stiffness, mass = _bordered(stiffness, columns[0]), _bordered(mass, columns[1])
         values, mix = rayleigh_ritz(stiffness, mass, width)
         remaining = np.sqrt(abs(energies[:k]).max() / max(values[-1], least)) if step > 1 else 1
-        loop.record(remaining, converged=remaining <= tol)
+        loop.record(remaining, converged=remaining <= tol or step == enough)
 
         if step > 1:
             steps = mix.copy()
@@ -146,7 +152,7 @@ def lobpcg(
         state = state.hold() if step % STEPS_BETWEEN_DETACHING else state.detach()
         if not loop.done:
             correction = coarse_solve(np.vstack(state.reduce(_coarse_residuals, levels)))
-            new = state.map(_directions, levels, space.split(correction)).hold()
+            new = state.map(_directions, levels, graph.pieces, space.split(correction)).hold()
     return values[:k], state.map(_leading, k).hold(), loop
 
 

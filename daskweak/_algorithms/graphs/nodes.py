@@ -32,6 +32,8 @@ from daskweak._types import Bools, Float64s, Ints
 
 # Each further component uses up an eigenvector. Beyond these, some just take their majority.
 _MOST_EXTRA_VECTORS = 100
+# A regression needs smooth vectors, not exact ones. Small graphs get more steps, being cheap.
+_LEAST_STEPS, _ROW_STEPS = 4, 60_000
 
 
 @dataclass(frozen=True)
@@ -101,8 +103,8 @@ class LabelledNodes(LabelledGraph):
         if n_contested == 0 or (mass := masses.reduce(np.sum)) == 0:
             return self._completed(majorities)
         k = regression.n_vectors + min(n_contested - 1, _MOST_EXTRA_VECTORS)
-        tol = regression.tol or (self.places and spectra.rough_tol(self.graph.n_rows))
-        values, vectors = spectra.eigenpairs(self.graph, masses, k, tol)
+        enough = None if regression.tol else max(_LEAST_STEPS, _ROW_STEPS // self.graph.n_rows)
+        values, vectors = spectra.eigenpairs(self.graph, masses, k, regression.tol, enough)
         residuals = self.votes.map(_unexplained, majorities)
         mix = regression.coefficients(values, vectors, mass, self.votes, residuals)
         return self._completed(vectors.map(np.matmul, mix).map(np.add, majorities))

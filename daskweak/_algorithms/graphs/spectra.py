@@ -21,10 +21,6 @@ _CLUSTERING_TOL, _CLUSTERING_ROWS = 0.1, 50_000
 _SPECK, _SPECK_ROWS = 0.02, 50
 
 
-def rough_tol(n_rows: int) -> float:
-    return _CLUSTERING_TOL * min(n_rows / _CLUSTERING_ROWS, 1)
-
-
 def _among(names: Ints, chosen: Ints) -> Any:
     return np.isin(names, chosen)
 
@@ -44,7 +40,7 @@ def eigenvectors(
     """
     if places is None:
         return eigenpairs(graph, masses, k, tol)
-    tol = tol or rough_tol(graph.n_rows)
+    tol = tol or _CLUSTERING_TOL * min(graph.n_rows / _CLUSTERING_ROWS, 1)
     names = components(graph)
     found = census(names, sizes)
     largest = np.argsort(-found.totals, kind="stable")[:k]
@@ -62,7 +58,11 @@ def _diagonal(piece: Piece, masses: Float64s) -> Float64s:
 
 
 def eigenpairs(
-    graph: SparseGraph, masses: Blocks[Float64s], k: int, tol: float | None
+    graph: SparseGraph,
+    masses: Blocks[Float64s],
+    k: int,
+    tol: float | None,
+    enough: int | None = None,
 ) -> tuple[Float64s, Blocks[Float64s]]:
     """`eigenvectors` over all rows that have a mass, which must be whole components."""
     n, n_edges = graph.n_rows, graph.count_edges()
@@ -79,6 +79,6 @@ def eigenpairs(
         vectors = graph.pieces.aligned(found)
     else:
         degrees = graph.pieces.map(_diagonal, masses)
-        values, vectors, loop = lobpcg(graph, degrees, masses, k, tol or _EIGEN_TOL)
+        values, vectors, loop = lobpcg(graph, degrees, masses, k, tol or _EIGEN_TOL, enough)
         loop.warn_unless_converged("Raise eigen_tol.")
     return np.maximum(values, 0), vectors
