@@ -1,0 +1,3 @@
+"""Multi-label learning: each row or bag has a set of labels."""
+
+__all__: list[str] = []
