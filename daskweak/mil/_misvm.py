@@ -1,18 +1,14 @@
-from collections.abc import Mapping
-from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
 from daskweak._algorithms.bags import misvm
-from daskweak._algorithms.bags.concepts import Concepts, find_negative
+from daskweak._algorithms.bags.concepts import Concepts
 from daskweak._algorithms.bags.instance_features import hold_instances, rbf_features
 from daskweak._algorithms.linear.solver import totals_by_class
 from daskweak._algorithms.rbf_features import RbfFeatures
 from daskweak._base import fitting
-from daskweak._base.bags import BaseBagClassifier
-from daskweak._base.class_weights import class_weights, require_two_classes
+from daskweak._base.class_weights import class_weights
 from daskweak._base.parameters import (
     AUTO,
     BOOLEAN,
@@ -24,11 +20,12 @@ from daskweak._base.parameters import (
     one_of,
 )
 from daskweak._data.bags import Bags
-from daskweak._engine import new_seed, session, warn
-from daskweak._types import Bools, Float64s, Values
+from daskweak._engine import new_seed
+from daskweak._types import Bools, Float64s
+from daskweak.mil._concept_classifier import ConceptClassifier
 
 
-class MISVM(BaseBagClassifier):
+class MISVM(ConceptClassifier):
     """A support vector machine that learns which instances make a bag positive.
 
     For bags that owe their label to a few of their instances, such as slides with some tumour
@@ -127,66 +124,17 @@ class MISVM(BaseBagClassifier):
 
         A bag of weight w counts as w copies.
         """
-        bags = self._training_bags(bags)
-        codes = self._learn_classes(self._bag_labels(bags, y), len(bags))
-        weights = self._bag_weights(sample_weight, len(bags))
-        self._require_every_class(totals_by_class(codes, weights, len(self.classes_)))
-        negative = self._known_negative()
+        bags, codes, weights = self._training_set(bags, y, sample_weight)
         features, learner = self._learner(bags, weights)
-        found = {
-            code: learner.learn(codes == code, self._balanced(codes == code, weights))
-            for code in range(len(self.classes_))
-            if code != negative
-        }
-        if negative is None and self.negative_class is not None:
-            negative = self._likeliest_negative(found)
-            found = {code: concept for code, concept in found.items() if code != negative}
-        self._concepts = Concepts.of(features, [one.model for one in found.values()], negative)
-        self.negative_class_ = None if negative is None else self.classes_.item(negative)
+        found, negative = self._learn_concepts(
+            codes, lambda positive: learner.learn(positive, self._balanced(positive, weights))
+        )
+        self._concepts = Concepts.of(features, [concept.model for concept in found], negative)
         self.gamma_ = None if features is None else features.nystrom.gamma
-        loop = misvm.joint_loop([concept.loop for concept in found.values()])
-        self.n_iter_, self.converged_ = len(loop), loop.converged
-        self.history_ = np.array(loop.history)
-        loop.warn_unless_converged()
+        self._report_rounds([concept.loop for concept in found])
         return self
 
-    def decision_function(self, bags: Any) -> Float64s:
-        """For two classes, (n_bags,) and above 0 for `classes_[1]`; else (n_bags, n_classes).
-
-        That is scikit-learn's convention, which its scorers rely on. So where `classes_[1]` is the
-        negative class, this is minus the top instance's score.
-        """
-        scores = self._bag_scores(bags)
-        return scores[:, 1] if len(self.classes_) == 2 else scores
-
-    def predict(self, bags: Any) -> Values:
-        """The class of each bag."""
-        codes = self._bag_scores(bags).argmax(axis=1)
-        return self.classes_[codes]
-
-    def instance_scores(self, bags: Any) -> Any:
-        """A score for each row of `bags.instances`: lazy for `Bags`, NumPy for a list.
-
-        For two classes it is above 0 for instances of the positive class, whichever that is. For
-        more it has a column for each class.
-        """
-        check_is_fitted(self)
-        width = None if len(self.classes_) == 2 else len(self.classes_)
-        return self._map_instances(self._concepts.instance_scores, bags, np.float64, width)
-
-    def predict_instances(self, bags: Any) -> Any:
-        """The class of each row of `bags.instances`: lazy for `Bags`, NumPy for a list."""
-        check_is_fitted(self)
-        labels = partial(self._concepts.instance_labels, self.classes_)
-        return self._map_instances(labels, bags, self.classes_.dtype)
-
-    def _bag_scores(self, bags: Any) -> Float64s:
-        bags = self._new_bags(bags)
-        with session("MISVM.predict"):
-            return self._concepts.bag_scores(self._bag_rows(bags, self._n_derived(bags)))
-
     def _n_derived(self, bags: Bags) -> int:
-        """How many RBF features an instance gets, at most."""
         return min(self.n_landmarks, bags.instances.shape[0]) if self.kernel == "rbf" else 0
 
     def _learner(self, bags: Bags, weights: Float64s) -> tuple[RbfFeatures | None, misvm.Learner]:
@@ -214,37 +162,3 @@ class MISVM(BaseBagClassifier):
             self.class_weight, np.arange(2), totals_by_class(positive, weights, 2)
         )
         return weights * sides[positive.astype(int)]
-
-    def _require_every_class(self, totals: Float64s) -> None:
-        if not totals.all():
-            absent = self.classes_.item(totals.argmin())
-            raise ValueError(
-                f"sample_weight is 0 for every bag of class {absent!r}. Leave those bags out."
-            )
-        require_two_classes(self.classes_, totals)
-
-    def _known_negative(self) -> int | None:
-        """The negative class's position, if the user or a convention says which it is."""
-        classes, chosen = self.classes_.tolist(), self.negative_class
-        if AUTO.contains(chosen):
-            return 0 if classes in ([0, 1], [-1, 1]) else None
-        if chosen is None and len(classes) > 2:
-            return None
-        if chosen not in classes:
-            raise ValueError(
-                f"negative_class={chosen!r} is not one of the classes of y, {classes}. "
-                "Name the class whose bags have no telling instance."
-            )
-        return int(classes.index(chosen))
-
-    def _likeliest_negative(self, found: Mapping[int, misvm.Concept]) -> int | None:
-        negative = find_negative(np.array([concept.misfit for concept in found.values()]))
-        if negative is not None or len(self.classes_) > 2:
-            return negative
-        first, second = self.classes_.tolist()
-        warn(
-            f"The bags don't show whether {first!r} or {second!r} is the class with telling "
-            f"instances, so MISVM takes {second!r}. Pass negative_class={first!r} to confirm that, "
-            f"or negative_class={second!r} to look for instances of {first!r}.",
-        )
-        return 0

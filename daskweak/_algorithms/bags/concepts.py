@@ -6,6 +6,7 @@ one, has none and is known by their absence. The order of the labels doesn't say
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -28,10 +29,44 @@ def find_negative(misfits: Float64s) -> int | None:
     return int(worst) if misfits[worst] - misfits[second] >= CLEAR_GAP else None
 
 
+class ClassConcepts(ABC):
+    """A score of instances for each class but the negative one, in the order of the classes.
+
+    A subclass is a stored dataclass with the field `negative`, that class's position or None.
+    """
+
+    negative: int | None
+
+    @abstractmethod
+    def _scores(self, X: Matrix) -> Float64s:
+        """(n, n_concepts), above 0 for the instances that show a concept."""
+
+    def _pooled(self, bags: BagRows) -> Float64s:
+        """(n_bags, n_concepts): by default the scores of the top instances."""
+        return bags.peaks(self._scores).scores
+
+    def instance_scores(self, X: Matrix) -> Float64s:
+        """The one concept's (n,) for two classes, else (n, n_classes)."""
+        scores = self._scores(X)
+        return scores[:, 0] if scores.shape[1] == 1 else self._of_classes(scores)
+
+    def instance_labels(self, classes: Values, X: Matrix) -> Values:
+        return classes[self._of_classes(self._scores(X)).argmax(axis=1)]
+
+    def bag_scores(self, bags: BagRows) -> Float64s:
+        """One pass: (n_bags, n_classes), also for two classes."""
+        return self._of_classes(self._pooled(bags))
+
+    def _of_classes(self, scores: Float64s) -> Float64s:
+        if self.negative is None:
+            return scores
+        return np.insert(scores, self.negative, -scores.max(axis=1), axis=1)
+
+
 @stored("concepts")
 @dataclass(frozen=True)
-class Concepts:
-    """A score of instances for each class but the negative one, in the order of the classes."""
+class Concepts(ClassConcepts):
+    """Linear scores of the instances, or of their RBF features."""
 
     features: RbfFeatures | None
     model: LinearModel
@@ -45,24 +80,7 @@ class Concepts:
         intercepts = np.concatenate([model.intercepts for model in models])
         return Concepts(features, LinearModel(coefficients, intercepts), negative)
 
-    def instance_scores(self, X: Matrix) -> Float64s:
-        """The one concept's (n,) for two classes, else (n, n_classes)."""
-        scores = self._scores(X)
-        return scores[:, 0] if scores.shape[1] == 1 else self._of_classes(scores)
-
-    def instance_labels(self, classes: Values, X: Matrix) -> Values:
-        return classes[self._of_classes(self._scores(X)).argmax(axis=1)]
-
-    def bag_scores(self, bags: BagRows) -> Float64s:
-        """One pass: (n_bags, n_classes), also for two classes."""
-        return self._of_classes(bags.peaks(self._scores).scores)
-
     def _scores(self, X: Matrix) -> Float64s:
         if self.features is None:
             return self.model.scores(X).reshape(X.shape[0], -1)
         return self.features.scores(self.model, X)
-
-    def _of_classes(self, scores: Float64s) -> Float64s:
-        if self.negative is None:
-            return scores
-        return np.insert(scores, self.negative, -scores.max(axis=1), axis=1)

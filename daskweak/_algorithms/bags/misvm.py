@@ -7,7 +7,7 @@ cycle.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -146,15 +146,6 @@ class Learner:
     def _peaks(self, score: Callable[[Matrix], Float64s]) -> tuple[Float64s, Ints]:
         scores, rows = self.bags.peaks(score)
         return scores[:, 0], rows[:, 0]
-
-
-def joint_loop(loops: Sequence[Iterations]) -> Iterations:
-    """Several classes' rounds as if they had run side by side."""
-    joint = Iterations(loops[0].name, loops[0].max_iter)
-    for done in range(1, max(map(len, loops)) + 1):
-        joint.history.append(sum(loop.history[:done][-1] for loop in loops))
-    joint.converged = all(loop.converged for loop in loops)
-    return joint
 
 
 def _slacks(scores: Float64s, positive: Bools) -> Float64s:
