@@ -3,7 +3,7 @@
 import numpy as np
 
 from daskweak._kernels.compile import kernel
-from daskweak._types import Float64s, Ints
+from daskweak._types import Float64s, Ints, Values
 
 
 @kernel
@@ -18,3 +18,42 @@ def argmax(values: Float64s, cuts: Ints) -> Ints:
                     best = i
             rows[run, c] = best
     return rows
+
+
+@kernel
+def sums(values: Values, cuts: Ints) -> Float64s:
+    """For each run, the sum of its rows of values (n, k)."""
+    result = np.zeros((len(cuts) - 1, values.shape[1]))
+    for run in range(len(result)):
+        total = result[run]
+        for i in range(cuts[run], cuts[run + 1]):
+            row = values[i]
+            for c in range(len(total)):
+                total[c] += row[c]
+    return result
+
+
+@kernel
+def maxima(values: Values, cuts: Ints) -> Values:
+    """For each run, which is not empty, the highest of each column of values (n, k)."""
+    result = values[cuts[:-1]]
+    for run in range(len(result)):
+        best = result[run]
+        for i in range(cuts[run] + 1, cuts[run + 1]):
+            row = values[i]
+            for c in range(len(best)):
+                best[c] = row[c] if row[c] > best[c] else best[c]
+    return result
+
+
+@kernel
+def minima(values: Values, cuts: Ints) -> Values:
+    """For each run, which is not empty, the lowest of each column of values (n, k)."""
+    result = values[cuts[:-1]]
+    for run in range(len(result)):
+        best = result[run]
+        for i in range(cuts[run] + 1, cuts[run + 1]):
+            row = values[i]
+            for c in range(len(best)):
+                best[c] = row[c] if row[c] < best[c] else best[c]
+    return result
