@@ -7,7 +7,6 @@ from fnmatch import fnmatch
 from pathlib import Path
 
 import click
-import numpy as np
 
 from benchmarks import contender, data
 from benchmarks.cases import CASES
@@ -27,8 +26,8 @@ def _compare(
     name: str, interfaces: tuple[str, ...], skipped: tuple[str, ...], folder: Path
 ) -> None:
     case = CASES[name]
-    for part, array in zip("Xy", case.load(), strict=True):
-        np.save(folder / f"{part}.npy", array)
+    if contender.store(case.load(), folder):
+        interfaces = tuple(each for each in interfaces if each != "command") or INTERFACES[:1]
     ours = []
     for interface in interfaces:
         ours.append(result := _in_own_process(name, interface, folder))

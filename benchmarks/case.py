@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from benchmarks import data
+from daskweak.mil import Bags
 
 M = 1_000_000
 
-Maker = Callable[[np.ndarray], Any]
+Maker = Callable[[Any], Any]
 """Makes an unfitted estimator for X."""
 
 
@@ -23,11 +24,16 @@ class Peer:
 
 @dataclass(frozen=True)
 class Case:
-    load: Callable[[], data.Data]
+    """`load` gives (X, y), or `Bags` with labels.
+
+    Peers and `quality` get bags as a list of arrays; daskweak gets `Bags`.
+    """
+
+    load: Callable[[], data.Data | Bags]
     ours: Maker
     peers: dict[str, Peer]
     measure: str
-    quality: Callable[[Any, np.ndarray, np.ndarray], float]
+    quality: Callable[[Any, Any, np.ndarray], float]
     labels: Callable[[np.ndarray], np.ndarray | None] = field(default=lambda y: None)
 
 

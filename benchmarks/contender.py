@@ -18,12 +18,14 @@ from dask.system import CPU_COUNT
 from distributed import Client, wait
 
 import daskweak
+from benchmarks import data
 from benchmarks.cases import CASES
+from daskweak.mil import Bags
 
 INTERFACES = ("numpy", "threads", "cluster", "command")
 
 _N_CHUNKS = 8
-_WARM_UP_ROWS = 5000
+_WARM_UP_ROWS, _WARM_UP_BAGS = 5000, 100
 _MOST_REPEATS, _ENOUGH_SECONDS = 5, 8
 
 
@@ -34,6 +36,17 @@ Timed = Callable[[], tuple[float, Any]]
 class Result(NamedTuple):
     seconds: float
     quality: float
+
+
+def store(loaded: data.Data | Bags, folder: Path) -> bool:
+    """Write a case's data for `run`, and tell whether they are bags."""
+    if isinstance(loaded, Bags):
+        parts = {"X": loaded.instances, "y": loaded.labels, "offsets": loaded.offsets}
+    else:
+        parts = dict(zip("Xy", loaded, strict=True))
+    for name, array in parts.items():
+        np.save(folder / f"{name}.npy", np.asarray(array))
+    return "offsets" in parts
 
 
 def _chunked(array: np.ndarray | None) -> da.Array | None:
@@ -85,15 +98,19 @@ def run(case_name: str, contender: str, folder: Path) -> Result:
     warnings.simplefilter("ignore")
     case, X, y = CASES[case_name], np.load(folder / "X.npy"), np.load(folder / "y.npy")
     peer, labels = case.peers.get(contender), case.labels(y)
-    make = partial(peer.make if peer else case.ours, X)
+    offsets = np.load(path) if (path := folder / "offsets.npy").exists() else None
+    samples: Any = X if offsets is None else np.split(X, offsets[1:-1])
+    make = partial(peer.make if peer else case.ours, samples)
     with ExitStack() as stack:
         if contender == "cluster":
             local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
             stack.enter_context(Client(n_workers=CPU_COUNT, threads_per_worker=1, **local))
         lazy = peer.takes_dask if peer else contender in ("threads", "cluster")
-        inputs = (_chunked(X), _chunked(labels)) if lazy else (X, labels)
+        inputs: tuple[Any, Any] = (_chunked(X), _chunked(labels)) if lazy else (X, labels)
         if contender == "cluster":
             wait([part for part in inputs if part is not None])
+        if offsets is not None:
+            inputs = samples if peer else Bags(inputs[0], offsets), labels
 
         timed: Timed = partial(_fit, make, *inputs)
         if contender == "command":
@@ -101,6 +118,7 @@ def run(case_name: str, contender: str, folder: Path) -> Result:
         if peer is None:
             timed()
         else:  # Peers compile nothing that depends on the size, and some take minutes on all rows.
-            _fit(make, X[:_WARM_UP_ROWS], None if labels is None else y[:_WARM_UP_ROWS])
+            few = slice(_WARM_UP_ROWS if offsets is None else _WARM_UP_BAGS)
+            _fit(make, samples[few], None if labels is None else y[few])
         seconds, model = _best(timed)
-        return Result(seconds, case.quality(model, X, y))
+        return Result(seconds, case.quality(model, samples, y))
