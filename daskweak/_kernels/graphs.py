@@ -94,6 +94,22 @@ def smooth(
 
 
 @kernel
+def shorten_paths(row_starts: Ints, columns: Ints, weights: Float64s, paths: Float64s) -> Float64s:
+    """Bellman–Ford down a block and back up, where an edge's length is 1 over its weight.
+
+    `paths` has the length and origin of each column's best path. The result has those of the rows.
+    """
+    n, paths = len(row_starts) - 1, paths.copy()
+    for step in range(2 * n):
+        i = step if step < n else 2 * n - 1 - step
+        for entry in range(row_starts[i], row_starts[i + 1]):
+            j = np.uint32(columns[entry])
+            if weights[entry] * (paths[i, 0] - paths[j, 0]) > 1:
+                paths[i, 0], paths[i, 1] = paths[j, 0] + 1 / weights[entry], paths[j, 1]
+    return paths[:n]
+
+
+@kernel
 def restrict(aggregates: Ints, n_aggregates: int, vectors: Float64s) -> Float64s:
     """The sum of `vectors` over each aggregate."""
     sums = np.zeros((n_aggregates, vectors.shape[1]))

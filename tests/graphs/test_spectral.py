@@ -55,6 +55,13 @@ class TestAgainstADenseSolve:
         with dask.config.set({"daskweak.block-size": block_size}):
             assert_solves(model.fit(convert(W)), W, atol=1e-6)
 
+    @pytest.mark.parametrize("seed", range(3))
+    def test_rounding_does_not_build_up_under_a_tight_tolerance(self, objective, seed):
+        rows, _ = make_blobs(800, 3, centers=4, cluster_std=3, random_state=seed)
+        W = build_graph(rows, "knn", n_neighbors=40).to_scipy().toarray()
+        model = SpectralClustering(4, affinity="precomputed", objective=objective, eigen_tol=1e-11)
+        assert_solves(model.fit(W), W, atol=1e-8)
+
     @pytest.mark.parametrize("n_landmarks", [100, 800])
     def test_the_landmark_graph(self, objective, n_landmarks):
         graph = build_graph(X, "landmarks", n_landmarks=n_landmarks, n_neighbors=8)

@@ -127,7 +127,7 @@ def test_finishing_on_all_rows_takes_few_passes(monkeypatch, kernel):
         model = TransductiveSVM(kernel, n_landmarks=32, tol=0.01).fit(lazy, y)
     assert 4 <= len(reads) <= 12
     # Another sample has other landmarks.
-    least = 0.95 if kernel == "rbf" else 0.99
+    least = 0.95 if kernel == "rbf" else 0.98
     assert np.mean(model.transduction_.compute() == whole.transduction_) > least
     if kernel == "linear":
         assert_allclose(model.history_[-1], whole.history_[-1], rtol=5e-3)

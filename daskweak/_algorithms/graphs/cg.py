@@ -4,11 +4,12 @@ In Chronopoulos and Gear's form an iteration needs one reduction, so one wait fo
 vectors stay with their blocks; the client sees two numbers a column and the coarse residual.
 """
 
+from math import isqrt
 from typing import NamedTuple
 
 import numpy as np
 
-from daskweak._algorithms.graphs.coarse import CoarseSolver, CoarseSpace, Level
+from daskweak._algorithms.graphs.coarse import USUAL_AGGREGATES, CoarseSolver, CoarseSpace, Level
 from daskweak._algorithms.graphs.sparse import Piece, SparseGraph
 from daskweak._engine import Blocks, Iterations
 from daskweak._kernels.graphs import combine
@@ -17,6 +18,8 @@ from daskweak._types import Float64s
 
 STEPS_BETWEEN_DETACHING = 5
 _HIGHEST_FLOOR = 0.1
+# More rows get more aggregates, or they would need more iterations. The client factors this many.
+_MOST_AGGREGATES = 2048
 
 
 class _State(NamedTuple):
@@ -46,7 +49,7 @@ def _advance(
     return _State(combine(state.x, alpha, p), r, level.precondition(piece, r, correction), p, s)
 
 
-def _sums(state: _State, w: Float64s, level: Level) -> tuple[Float64s, Float64s, list[Float64s]]:
+def _sums(state: _State, w: Float64s, level: Level) -> tuple[Float64s, Float64s, Float64s]:
     return (
         np.einsum("ij,ij->j", state.r, state.u),
         np.einsum("ij,ij->j", w, state.u),
@@ -67,12 +70,13 @@ def solve(
     It stops when every column's preconditioned residual has fallen to `tol` times its first.
     """
     diagonal, b = diagonal.hold(), b.hold()
-    space = CoarseSpace.of(graph, diagonal)
+    n_aggregates = np.clip(2 * isqrt(graph.n_rows), USUAL_AGGREGATES, _MOST_AGGREGATES)
+    space = CoarseSpace.of(graph, diagonal, int(n_aggregates))
     levels, coarse_solve = space.levels, CoarseSolver(space.matrix)
 
-    coarse_r = np.vstack(levels.reduce(Level.restrict, b))
+    coarse_r = levels.reduce(Level.restrict, b)
     coarse_s = np.zeros_like(coarse_r)
-    state = levels.map(_start, graph.pieces, b, space.split(coarse_solve(coarse_r))).hold()
+    state = levels.map(_start, graph.pieces, b, coarse_solve(coarse_r)).hold()
     first = last = curvature = np.zeros(coarse_r.shape[1])
     loop = Iterations("conjugate gradients", max_iter)
     for step in loop:
@@ -85,10 +89,9 @@ def solve(
         beta = _ratio(ru, last)
         curvature, last = wu - beta**2 * curvature, ru
         alpha = _ratio(ru, curvature)
-        coarse_s = np.vstack(coarse_w) + beta * coarse_s
+        coarse_s = coarse_w + beta * coarse_s
         coarse_r = coarse_r - alpha * coarse_s
-        correction = space.split(coarse_solve(coarse_r))
-        state = state.map(_advance, w, levels, graph.pieces, alpha, beta, correction)
+        state = state.map(_advance, w, levels, graph.pieces, alpha, beta, coarse_solve(coarse_r))
         state = state.hold() if step % STEPS_BETWEEN_DETACHING else state.detach()
     return state.field("x").hold(), loop
 

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.linalg import eigh
 
 from daskweak._algorithms.graphs.cg import STEPS_BETWEEN_DETACHING
-from daskweak._algorithms.graphs.coarse import CoarseSolver, CoarseSpace, Level
+from daskweak._algorithms.graphs.coarse import USUAL_AGGREGATES, CoarseSolver, CoarseSpace, Level
 from daskweak._algorithms.graphs.sparse import Piece, SparseGraph
 from daskweak._engine import Blocks, Iterations
 from daskweak._kernels.scans import row_uniforms
@@ -18,6 +18,8 @@ from daskweak._types import Float64s
 
 # Spare vectors keep a close next eigenvalue from slowing the last wanted one.
 _SPARE_VECTORS = 2
+# What is carried from step to step can triple its rounding error in each, so it is measured anew.
+_STEPS_BETWEEN_RENEWALS = 2 * STEPS_BETWEEN_DETACHING
 _MAX_ITER = 500
 _LEAST_EIGENVALUE = 1e-9
 
@@ -90,11 +92,19 @@ def _rotate(
     return _State(basis, rotated, rotated[:, :width] - basis[:, :width] * masses[:, None] * values)
 
 
-def _coarse_residuals(state: _State, level: Level) -> list[Float64s]:
+def _with_image(state: _State, image: Float64s) -> _State:
+    return state._replace(image=image)
+
+
+def _own_grams(state: _State, masses: Float64s) -> tuple[Float64s, Float64s]:
+    return state.basis.T @ state.image, state.basis.T @ (state.basis * masses[:, None])
+
+
+def _coarse_residuals(state: _State, level: Level) -> Float64s:
     return level.restrict(state.residuals)
 
 
-def _coarse_masses(level: Level, masses: Float64s) -> list[Float64s]:
+def _coarse_masses(level: Level, masses: Float64s) -> Float64s:
     return level.restrict((masses * (level.diagonal != 0))[:, None])
 
 
@@ -121,9 +131,9 @@ def lobpcg(
     after `enough` steps.
     """
     degrees, masses, width = degrees.hold(), masses.hold(), k + _SPARE_VECTORS
-    space = CoarseSpace.of(graph, degrees)
+    space = CoarseSpace.of(graph, degrees, USUAL_AGGREGATES)
     levels = space.levels
-    coarse_masses = np.vstack(levels.reduce(_coarse_masses, masses)).ravel()
+    coarse_masses = levels.reduce(_coarse_masses, masses).ravel()
     coarse_values, coarse_vectors = dense_eigenpairs(space.matrix, coarse_masses, width)
     # With more components than vectors, all of these eigenvalues are 0 but for rounding.
     least = _LEAST_EIGENVALUE * degrees.reduce(np.sum) / coarse_masses.sum()
@@ -132,7 +142,7 @@ def lobpcg(
     coarse_solve = CoarseSolver(space.matrix + np.diag(shift * coarse_masses))
 
     state, starts = levels.map(_empty_state), levels.each(levels.bounds[:-1])
-    new = levels.map(_first_directions, space.split(coarse_vectors), starts, width + 2).hold()
+    new = levels.map(_first_directions, coarse_vectors, starts, width + 2).hold()
     stiffness = mass = np.empty((0, 0))
     loop = Iterations("eigenvectors", _MAX_ITER)
     for step in loop:
@@ -150,9 +160,12 @@ def lobpcg(
         stiffness, mass = mix.T @ stiffness @ mix, mix.T @ mass @ mix
         state = state.map(_rotate, new, image, masses, mix, values)
         state = state.hold() if step % STEPS_BETWEEN_DETACHING else state.detach()
+        if step % _STEPS_BETWEEN_RENEWALS == 0:
+            state = state.map(_with_image, graph.product(degrees, state.field("basis"))).hold()
+            stiffness, mass = state.reduce(_own_grams, masses)
         if not loop.done:
-            correction = coarse_solve(np.vstack(state.reduce(_coarse_residuals, levels)))
-            new = state.map(_directions, levels, graph.pieces, space.split(correction)).hold()
+            correction = coarse_solve(state.reduce(_coarse_residuals, levels))
+            new = state.map(_directions, levels, graph.pieces, correction).hold()
     return values[:k], state.map(_leading, k).hold(), loop
 
 

@@ -102,7 +102,7 @@ class LabelledNodes(LabelledGraph):
             masses = masses.map(np.sign)
         if n_contested == 0 or (mass := masses.reduce(np.sum)) == 0:
             return self._completed(majorities)
-        k = regression.n_vectors + min(n_contested - 1, _MOST_EXTRA_VECTORS)
+        k = regression.n_vectors + min(int(n_contested) - 1, _MOST_EXTRA_VECTORS)
         enough = None if regression.tol else max(_LEAST_STEPS, _ROW_STEPS // self.graph.n_rows)
         values, vectors = spectra.eigenpairs(self.graph, masses, k, regression.tol, enough)
         residuals = self.votes.map(_unexplained, majorities)
