@@ -1,3 +1,7 @@
 """Multi-label learning: each row or bag has a set of labels."""
 
-__all__: list[str] = []
+from daskweak.multilabel._binary_relevance import BinaryRelevance
+from daskweak.multilabel._mimlboost import MIMLBoost
+from daskweak.multilabel._mlknn import MLkNN
+
+__all__ = ["BinaryRelevance", "MIMLBoost", "MLkNN"]

@@ -7,6 +7,7 @@ import dask
 import numpy as np
 import pytest
 from sklearn.base import is_classifier
+from sklearn.utils import get_tags
 
 from daskweak._models.registry import estimators
 from daskweak.mil import Bags
@@ -58,6 +59,11 @@ class Subject:
         return "unlabelled" in self.cls().get_params()
 
     @property
+    def multilabel(self):
+        """It takes a matrix of labels, as well as one class a sample."""
+        return self.supervised and get_tags(self.cls()).classifier_tags.multi_label
+
+    @property
     def weighted(self):
         return "sample_weight" in inspect.signature(self.cls.fit).parameters
 
@@ -68,6 +74,11 @@ class Subject:
             name: value for name, value in {size: 3, "random_state": 0}.items() if name in known
         }
         return self.cls(**usual | self.params | params)
+
+    def exact(self):
+        """With no tolerance to speak of, where it has one."""
+        known, tight = self.cls().get_params(), {"tol": 1e-10, "max_iter": 1000}
+        return self.make(**{name: value for name, value in tight.items() if name in known})
 
     def inputs(self, X):
         """What the estimator takes for rows X: X itself, or bags of adjacent rows."""

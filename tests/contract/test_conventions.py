@@ -127,6 +127,6 @@ def test_works_in_a_pipeline(subject, X, y):
 def test_works_in_model_selection(subject, X, y):
     inputs, labels = subject.inputs(X), subject.per_sample(y)
     scores = cross_val_score(subject.make(), inputs, labels, cv=2, error_score="raise")
-    search = GridSearchCV(subject.make(), {"max_iter": [500]}, cv=2, error_score="raise")
+    search = GridSearchCV(subject.make(), {}, cv=2, error_score="raise")
     assert scores.min() > 0.9
     assert_allclose(search.fit(inputs, labels).best_score_, scores.mean())

@@ -44,7 +44,7 @@ def test_a_weight_is_a_number_of_copies(subject, X, y):
     # A steep weight moves the optimum, so ignoring it would show.
     weights = np.where(X[:, 3] > 0, 5, np.arange(len(X)) % 2)
     fits = (X, y, weights), (X.repeat(weights, axis=0), y.repeat(weights), None), (X, y, None)
-    models = [subject.make(tol=1e-10, max_iter=1000).fit(*fit) for fit in fits]
+    models = [subject.exact().fit(*fit) for fit in fits]
     method = next(
         name
         for name in ("score_samples", "decision_function", "transform")
