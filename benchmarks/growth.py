@@ -37,8 +37,8 @@ def main(patterns: tuple[str, ...], rows: int, shape: str) -> None:
     for name, kind in estimators().items():
         wanted = any(fnmatch(name, each) for each in patterns or "*")
         if wanted and is_classifier(model := kind()) and not hasattr(model, "takes_bags"):
-            small, _ = min(_timed(model, X[:rows], y[:rows]) for _ in range(3))
-            large, accuracy = _timed(model, X, y)
+            small, _ = min(_timed(model, X[:rows], y[:rows]) for _ in range(2))
+            large, accuracy = min(_timed(model, X, y) for _ in range(2))
             click.echo(
                 f"| {name} | {small:.2f} | {large:.2f} | {large / small:.1f} | {accuracy:.3f} |"
             )

@@ -15,7 +15,7 @@ from daskweak.semi_supervised import (
 )
 
 # Where GraphLearning lacks the method, its most accurate fast one stands in.
-_COUNTERPARTS = {LabelPropagation: "laplace", LabelSpreading: "randomwalk"}
+_COUNTERPARTS: dict[type, str] = {LabelPropagation: "laplace", LabelSpreading: "randomwalk"}
 
 
 def on_a_graph(ours: type, load: Callable[[], data.Data], target: float | None = 5) -> Case:

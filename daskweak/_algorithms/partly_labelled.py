@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from daskweak._engine import Block, Rows, Sample, sample
+from daskweak._engine import Block, Blocks, Rows, Sample, sample
 from daskweak._types import Float64s, Ints, Matrix, Values
 
 
@@ -57,12 +57,14 @@ def _discounts(codes: Values | None, weight: float) -> Float64s:
     return np.where(np.asarray(codes) < 0, weight, 1.0)
 
 
-def completed(block: Block, guess: Callable[[Matrix], Ints]) -> Ints:
-    """Each row's given code, or else the one guessed for it."""
-    given = np.asarray(block.y)
-    return np.where(given < 0, guess(block.X), given)
+def completed(block: Block, guess: Callable[[Matrix], Ints], codes: Ints | None = None) -> Ints:
+    """The codes, by default the block's own, with `guess(X)` for the rows that have none."""
+    codes = np.asarray(block.y) if codes is None else codes
+    return codes if (codes >= 0).all() else np.where(codes >= 0, codes, guess(block.X))
 
 
-def transduction(rows: Rows, guess: Callable[[Matrix], Ints], classes: Values) -> Any:
+def transduction(
+    rows: Rows, guess: Callable[[Matrix], Ints], classes: Values, codes: Blocks[Ints] | None = None
+) -> Any:
     """`completed` as labels for the user. For dask input, it is a recipe if `rows` is one."""
-    return rows.result(rows.map(completed, guess).map(classes.take), classes.dtype)
+    return rows.result(rows.map(completed, guess, codes).map(classes.take), classes.dtype)

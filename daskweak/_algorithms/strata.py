@@ -19,7 +19,7 @@ _CERTAIN = 1e200
 
 def counted(block: Block) -> Bools:
     """The rows with a code of at least 0 and a positive weight."""
-    return block.weighted(np.asarray(block.y) >= 0) > 0
+    return block.weighted((np.asarray(block.y) >= 0).astype(np.float64)) > 0
 
 
 def _by_stratum(block: Block, preferred: Bools | None, n_classes: int) -> Block:

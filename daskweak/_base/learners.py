@@ -151,7 +151,8 @@ def _with_columns(rows: Rows, columns: Ints) -> Rows:
 
 def _weigh_out_uncoded(block: Block) -> Block:
     codes = np.asarray(block.y)
-    return replace(block, y=np.maximum(codes, 0), weights=block.weighted(1.0 * (codes >= 0)))
+    weights = block.weighted((codes >= 0).astype(np.float64))
+    return replace(block, y=np.maximum(codes, 0), weights=weights)
 
 
 def _weight_parameter(model: Any) -> str | None:

@@ -8,9 +8,9 @@ import numpy as np
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
+from daskweak._algorithms.partly_labelled import transduction
 from daskweak._algorithms.pseudo_labels import curriculum
 from daskweak._algorithms.pseudo_labels.jury import Jury
-from daskweak._algorithms.pseudo_labels.labelling import completed
 from daskweak._base.class_weights import require_two_classes
 from daskweak._base.learners import ESTIMATOR, Learner, chosen_estimator
 from daskweak._base.parameters import NONE, RANDOM_STATE, Allowed, integer
@@ -87,8 +87,7 @@ class PseudoLabelClassifier(SemiSupervisedClassifier):
 
     def _transduce(self, rows: Rows, codes: Blocks[Ints] | None = None) -> None:
         """Set `transduction_`: these codes or the given ones, and the jury's for other rows."""
-        labels = rows.map(completed, self._jury.codes, codes).map(self.classes_.take)
-        self.transduction_ = rows.result(labels, self.classes_.dtype)
+        self.transduction_ = transduction(rows, self._jury.codes, self.classes_, codes)
 
 
 def small_seed(rng: np.random.Generator) -> int:

@@ -50,7 +50,8 @@ class Moments(NamedTuple):
     def of(scores: Float64s, codes: Ints) -> Moments:
         counts = count_labels(codes, scores.shape[1])
         inferred = scores[(codes < 0) & ~unreached(scores, codes)]
-        return Moments(counts, len(inferred), inferred.sum(axis=0), np.vdot(inferred, inferred))
+        squares = float(np.vdot(inferred, inferred))
+        return Moments(counts, len(inferred), inferred.sum(axis=0), squares)
 
 
 def likely_shares(counts: Float64s) -> Float64s:

@@ -23,6 +23,9 @@ from daskweak._types import Bools, Float64s, Ints
 
 # An edge that the search misses is replaced by a barely longer one.
 _RECALL = 0.96
+# The same holds where that recall would take more rows than this for each, as it does in many
+# dimensions. The limit keeps the time in proportion to the rows.
+_MOST_CANDIDATES = 6000
 # A component with at most this share of the rows may be one row and its near copies.
 _SHARD = 0.02
 _REACH_SAMPLE = 10_000
@@ -99,6 +102,8 @@ class NeighborGraphs:
         n_rows, positions, usable = leaders.n_rows, leaders.row_numbers(), leaders.map(_leads)
         recall = 1 if n_rows <= search.EXACT_UP_TO else _RECALL
         grouped = search.calibrated(grouped, usable, self.k, recall, self.rng)
+        if self.automatic and recall < 1:
+            grouped = grouped.probing_at_most(_MOST_CANDIDATES)
         lists, usual_reach = search.neighbors(grouped, positions, usable, self.k), 0.0
         if self.automatic:
             # Every row has k edges, so the gap between two dense groups would be as well connected

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from operator import getitem
 from typing import NamedTuple
 
 import numpy as np
@@ -56,9 +57,15 @@ class Piece:
         )
 
 
-def _reversed(edges: Edges, bounds: list[int], receiver: int) -> Edges:
-    into = (edges.targets >= bounds[receiver]) & (edges.targets < bounds[receiver + 1])
-    return Edges(edges.targets[into], edges.sources[into], edges.weights[into])
+def _reversed(edges: Edges, bounds: list[int]) -> list[Edges]:
+    """For each block, the edges into it, turned round."""
+    receivers = np.searchsorted(bounds, edges.targets, "right") - 1
+    order = np.argsort(receivers.astype(np.min_scalar_type(len(bounds))), kind="stable")
+    cuts = np.bincount(receivers, minlength=len(bounds) - 1).cumsum()[:-1]
+    columns = (
+        np.split(part[order], cuts) for part in (edges.targets, edges.sources, edges.weights)
+    )
+    return list(map(Edges, *columns))
 
 
 def _piece(
@@ -115,7 +122,7 @@ class SparseGraph:
         """W = join(A, Aᵀ), from each block's positive edges out of its own rows."""
         edges, bounds = edges.shared(), list(edges.bounds)
         everyone = [list(range(len(edges)))] * len(edges)
-        incoming = exchange(_reversed, edges, bounds, routes=everyone)
+        incoming = exchange(getitem, edges.map(_reversed, bounds).shared(), routes=everyone)
         pieces = edges.map(_piece, incoming, edges.each(edges.spans), bounds, join).hold()
         return SparseGraph(pieces, pieces.field("exports").hold(), pieces.reduce(_partners))
 

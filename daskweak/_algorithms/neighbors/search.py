@@ -29,6 +29,7 @@ EXACT_UP_TO = 20_000
 # A step of a solver costs a task for each pair of blocks, so graphs get fewer, larger blocks.
 _BLOCK_SCALE = 8
 _EDGE_BYTES = 40
+_FEWEST_PROBES = 8
 
 
 def search_bytes(n_rows: int, row_bytes: int, k: int) -> int:
@@ -60,6 +61,11 @@ class Grouped:
 
     def candidates(self, ids: Blocks[Ints], usable: Blocks[Bools] | None) -> Blocks[Candidates]:
         return self.rows.map(_candidates, ids, usable, self.regrouping.key_starts)
+
+    def probing_at_most(self, n_rows: int) -> Grouped:
+        """With no more probes than hold about so many rows, unless that would be very few."""
+        most = max(n_rows * len(self.cells) // self.rows.n_rows, _FEWEST_PROBES)
+        return replace(self, cells=replace(self.cells, n_probes=min(self.cells.n_probes, most)))
 
 
 def _cells_of(block: Block, cells: Cells) -> Ints:

@@ -16,8 +16,9 @@ from functools import partial
 
 import numpy as np
 
+from daskweak._algorithms.partly_labelled import completed
 from daskweak._algorithms.pseudo_labels.jury import Jury, Member, Pupil, agreed
-from daskweak._algorithms.pseudo_labels.labelling import Pool, completed, is_labelled, refit
+from daskweak._algorithms.pseudo_labels.labelling import Pool, is_labelled, refit
 from daskweak._engine import Block, Blocks, Iterations, Rows
 from daskweak._kernels.matrices import sums_by
 from daskweak._kernels.scans import row_uniforms

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from daskweak._algorithms.pseudo_labels.jury import Member, Pupil
 from daskweak._algorithms.strata import Strata
 from daskweak._engine import Block, Blocks, Rows, Sample, sample_size
-from daskweak._types import Bools, Float64s, Ints, Matrix
+from daskweak._types import Bools, Float64s, Ints
 
 # Pseudo-labels from more rows than this for each given label change the model no further.
 _POOL_ROWS_PER_LABEL = 100
@@ -19,12 +19,6 @@ _SMALLEST_POOL, _LARGEST_POOL = 2**13, 50_000
 
 def is_labelled(block: Block) -> Bools:
     return np.asarray(block.y) >= 0
-
-
-def completed(block: Block, guess: Callable[[Matrix], Ints], codes: Ints | None = None) -> Ints:
-    """The codes, by default the block's own, with `guess(X)` for the rows that have none."""
-    codes = np.asarray(block.y) if codes is None else codes
-    return codes if (codes >= 0).all() else np.where(codes >= 0, codes, guess(block.X))
 
 
 def with_codes(block: Block, codes: Ints) -> Block:
@@ -45,7 +39,7 @@ def refit(pupil: Pupil, given: Rows, taught: Blocks[Block], start: Member | None
 
 
 def _unlabelled_as_a_class(block: Block, n_classes: int) -> Block:
-    return with_codes(block, np.where(is_labelled(block), block.y, n_classes))
+    return with_codes(block, np.asarray(block.y) % (n_classes + 1))
 
 
 @dataclass(frozen=True)
