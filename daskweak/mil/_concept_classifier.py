@@ -28,6 +28,19 @@ class Found(Protocol):
 F = TypeVar("F", bound=Found)
 
 
+def known_negative(classes: Values, chosen: Any) -> int | None:
+    """The negative class's position, if the user or a convention says which it is."""
+    names = classes.tolist()
+    if AUTO.contains(chosen):
+        return 0 if names in ([0, 1], [-1, 1]) else None
+    if chosen not in names:
+        raise ValueError(
+            f"negative_class={chosen!r} is not one of the classes of y, {names}. "
+            "Name the class whose bags have no telling instance."
+        )
+    return int(names.index(chosen))
+
+
 class ConceptClassifier(BaseBagClassifier):
     """Any labels and any number of classes, for a method that tells positive bags from the rest.
 
@@ -122,18 +135,9 @@ class ConceptClassifier(BaseBagClassifier):
         require_two_classes(self.classes_, totals)
 
     def _known_negative(self) -> int | None:
-        """The negative class's position, if the user or a convention says which it is."""
-        classes, chosen = self.classes_.tolist(), self.negative_class
-        if AUTO.contains(chosen):
-            return 0 if classes in ([0, 1], [-1, 1]) else None
-        if chosen is None and len(classes) > 2:
+        if self.negative_class is None and len(self.classes_) > 2:
             return None
-        if chosen not in classes:
-            raise ValueError(
-                f"negative_class={chosen!r} is not one of the classes of y, {classes}. "
-                "Name the class whose bags have no telling instance."
-            )
-        return int(classes.index(chosen))
+        return known_negative(self.classes_, self.negative_class)
 
     def _likeliest_negative(self, misfits: list[float]) -> int | None:
         negative = find_negative(np.array(misfits))

@@ -1,14 +1,25 @@
-"""The features in which a kernel method on instances is a linear one."""
+"""The features in which methods see instances: scaled columns, or those of the RBF kernel."""
+
+import numpy as np
 
 from daskweak._algorithms.bags.bag_rows import BagRows
 from daskweak._algorithms.rbf_features import RbfFeatures, hold_source
-from daskweak._algorithms.standardizing import ColumnMoments
+from daskweak._algorithms.standardizing import ColumnMoments, Scaling
 from daskweak._engine import sample
 from daskweak._types import Float64s
 
 
 def hold_instances(bags: BagRows, n_derived: int) -> BagRows:
     return BagRows(hold_source(bags.rows, n_derived), bags.offsets)
+
+
+def instance_scaling(bags: BagRows, weights: Float64s, standardize: bool) -> Scaling:
+    """One pass: to a mean square of 1, in each column or else in all of them together."""
+    scaling = bags.weighted(weights).reduce(ColumnMoments.of).scaling()
+    varies = scaling.factors > 0
+    if standardize or not varies.any():
+        return scaling
+    return Scaling(scaling.origin, varies / np.sqrt(np.mean(scaling.factors[varies] ** -2)))
 
 
 def rbf_features(
