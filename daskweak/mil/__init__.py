@@ -1,6 +1,10 @@
 """Multi-instance learning: labels are known only for whole bags of instances."""
 
 from daskweak._data.bags import Bags
+from daskweak.mil._apr import APR
+from daskweak.mil._citation_knn import CitationKNN
+from daskweak.mil._diverse_density import DiverseDensity
+from daskweak.mil._emdd import EMDD
 from daskweak.mil._misvm import MISVM
 
-__all__ = ["MISVM", "Bags"]
+__all__ = ["APR", "EMDD", "MISVM", "Bags", "CitationKNN", "DiverseDensity"]

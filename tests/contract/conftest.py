@@ -25,6 +25,7 @@ VARIANTS = {
     "TransductiveSVM": [{"kernel": "rbf"}],
     "NoisyLabelClassifier": [{"correction": "backward"}],
     "LinearClassifier": [{"loss": "squared_hinge"}],
+    "APR": [{"method": "shrink"}],
     "MISVM": [{"formulation": "instance", "kernel": "linear"}],
 }
 PER_ROW_ATTRIBUTES = (
