@@ -6,12 +6,14 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from daskweak._algorithms.bags.bag_rows import BagRows
 from daskweak._algorithms.bags.diverse_density import EMDD
 from daskweak._algorithms.bags.hausdorff import BagSet
 from daskweak._algorithms.bags.instance_features import hold_instances, instance_scaling
 from daskweak._algorithms.bags.rectangles import METHODS, Boxes, Rectangle, Search
 from daskweak._base import fitting
 from daskweak._base.parameters import BOOLEAN, FRACTION, NOT_NEGATIVE, Allowed, one_of
+from daskweak._engine import open_rows
 from daskweak._types import Bools
 from daskweak.mil._concept_classifier import ConceptClassifier
 
@@ -99,7 +101,8 @@ class APR(ConceptClassifier):
         instances = hold_instances(self._bag_rows(bags), 0)
         scaling = instance_scaling(instances, weights, self.standardize)
         held = BagSet.of(instances)
-        guide = EMDD(instances, weights, scaling, n_init=5, max_iter=10, tol=1e-3, seed=0)
+        local = BagRows(open_rows(held.X, local=True), held.offsets)
+        guide = EMDD(local, weights, scaling, n_init=5, max_iter=10, tol=1e-3, seed=0)
 
         def learn(positive: Bools) -> Rectangle:
             sides = held[np.flatnonzero(positive)], held[np.flatnonzero(~positive)]

@@ -3,10 +3,13 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from daskweak._algorithms.bags import misvm
+from daskweak._algorithms.bags.bag_rows import BagRows
 from daskweak._algorithms.bags.concepts import Concepts
 from daskweak._algorithms.bags.instance_features import hold_instances, rbf_features
+from daskweak._algorithms.bags.working_sets import WorkingSetLearner, working_size
 from daskweak._algorithms.linear.solver import totals_by_class
 from daskweak._algorithms.rbf_features import RbfFeatures
+from daskweak._algorithms.standardizing import ColumnMoments
 from daskweak._base import fitting
 from daskweak._base.class_weights import class_weights
 from daskweak._base.parameters import (
@@ -16,11 +19,12 @@ from daskweak._base.parameters import (
     POSITIVE,
     RANDOM_STATE,
     Allowed,
+    chosen,
     integer,
     one_of,
 )
 from daskweak._data.bags import Bags
-from daskweak._engine import new_seed
+from daskweak._engine import new_seed, sample
 from daskweak._types import Bools, Float64s
 from daskweak.mil._concept_classifier import ConceptClassifier
 
@@ -31,9 +35,9 @@ class MISVM(ConceptClassifier):
     For bags that owe their label to a few of their instances, such as slides with some tumour
     tiles, and when you want to see those instances. A bag's score is its top instance's.
 
-    Each round finds the top instances in one pass, and solves a linear SVM in a few more. With the
-    RBF kernel it keeps `n_landmarks` features for each instance if there is room, and otherwise
-    computes them in every pass. The client holds a few numbers for each bag.
+    Each round finds the top instances in one pass, and solves a linear SVM in a few more. Beyond
+    65,536 instances it solves that on the client, for a working set of those near the margin, and a
+    round is two passes. The client also holds a few numbers for each bag.
 
     Parameters
     ----------
@@ -139,23 +143,28 @@ class MISVM(ConceptClassifier):
 
     def _learner(self, bags: Bags, weights: Float64s) -> tuple[RbfFeatures | None, misvm.Learner]:
         n_derived, features = self._n_derived(bags), None
-        instances = hold_instances(self._bag_rows(bags, n_derived), n_derived)
+        size = working_size(*bags.instances.shape, n_derived)
+        n_held = 0 if size else n_derived
+        instances = hold_instances(self._bag_rows(bags, n_held), n_held)
         if self.kernel == "rbf":
-            gamma = None if isinstance(self.gamma, str) else self.gamma
             seed = new_seed(self._generator())
-            features, instances = rbf_features(
-                instances, weights, self.n_landmarks, gamma, self.standardize, seed
+            features = rbf_features(
+                instances, weights, self.n_landmarks, chosen(self.gamma), self.standardize, seed
             )
-        return features, misvm.Learner.on(
-            instances,
-            weights,
-            is_rbf=features is not None,
-            standardize=self.standardize,
-            C=self.C,
-            formulation=self.formulation,
-            max_iter=self.max_iter,
-            tol=self.tol,
-        )
+        if features is not None and size:
+            # The features' scaling only conditions the solver, so a sample's will do.
+            columns = sample(instances.weighted(weights), size // 8, seed).rows()
+            columns = columns.transform(features, n_features=features.nystrom.rank)
+        else:
+            if features is not None:
+                instances = BagRows(features.of(instances.rows), instances.offsets)
+            columns = instances.weighted(weights)
+        scaling = columns.reduce(ColumnMoments.of).scaling()
+        objective = misvm.svm_objective(scaling, self.standardize and features is None, self.C)
+        settings = objective, features is not None, self.formulation, self.max_iter, self.tol
+        if size:
+            return features, WorkingSetLearner(instances, *settings, features, size)
+        return features, misvm.Learner(instances, *settings)
 
     def _balanced(self, positive: Bools, weights: Float64s) -> Float64s:
         sides = class_weights(

@@ -29,10 +29,9 @@ def rbf_features(
     gamma: float | None,
     standardize: bool,
     seed: int,
-) -> tuple[RbfFeatures, BagRows]:
-    """The map and the bags' features. By default γ is 1 over the median squared distance."""
+) -> RbfFeatures:
+    """Two passes. By default γ is 1 over the median squared distance."""
     scaling = bags.weighted(weights).reduce(ColumnMoments.of).scaling()
     # Every bag has the same chance of a landmark, or the largest bags would get them all.
     drawn = sample(bags.weighted(weights / bags.sizes), n_landmarks, seed)
-    features = RbfFeatures.on(drawn, scaling, standardize, gamma, reach=0.5)
-    return features, BagRows(features.of(bags.rows), bags.offsets)
+    return RbfFeatures.on(drawn, scaling, standardize, gamma, reach=0.5)

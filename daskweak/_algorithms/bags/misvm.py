@@ -19,7 +19,7 @@ from daskweak._algorithms.bags.concepts import CLEAR_GAP
 from daskweak._algorithms.linear import solver
 from daskweak._algorithms.linear.objective import Objective
 from daskweak._algorithms.linear.solver import LinearModel, Solution, totals_by_class
-from daskweak._algorithms.standardizing import ColumnMoments
+from daskweak._algorithms.standardizing import Scaling
 from daskweak._engine import Block, Iterations, Rows
 from daskweak._types import Bools, Float64s, Ints, Matrix
 
@@ -30,6 +30,8 @@ _POOR_FIT = 0.5
 _SOLVER_STEPS = 1000
 # The gain of a round can only be told from the solver's error if that is much smaller.
 _SOLVER_TOL_SHARE = 1e-3
+# A working set that missed some instances can raise the objective. By this share, it is no rest.
+_SETBACK = 0.01
 
 
 class Concept(NamedTuple):
@@ -40,9 +42,36 @@ class Concept(NamedTuple):
     loop: Iterations
 
 
+class View(NamedTuple):
+    """The instances as a model sees them: `model` scores the rows of `bags`."""
+
+    bags: BagRows
+    model: LinearModel
+    peaks: Float64s  # each bag's top score
+    witnesses: Ints  # the rows that have them
+
+    @staticmethod
+    def of(bags: BagRows, model: LinearModel) -> View:
+        """One pass."""
+        scores, rows = bags.peaks(model.scores)
+        return View(bags, model, scores[:, 0], rows[:, 0])
+
+
+def svm_objective(scaling: Scaling, standardize: bool, C: float) -> Objective:
+    """For rows whose columns have this scaling."""
+    # As if the instances had a mean squared length of 1, so C means the same for both kernels.
+    cost = C / (np.count_nonzero(scaling.factors) or 1) if standardize else C
+    return Objective.of(
+        "squared_hinge", cost * np.ones(2), scaling, standardize=standardize, fit_intercept=True
+    )
+
+
 @dataclass(frozen=True)
 class Learner:
-    """Finds concepts in the same instances, for any choice of positive bags."""
+    """Finds concepts in the same instances, for any choice of positive bags.
+
+    `bags` holds the instances, or their RBF features.
+    """
 
     bags: BagRows
     objective: Objective
@@ -51,81 +80,53 @@ class Learner:
     max_iter: int
     tol: float
 
-    @staticmethod
-    def on(
-        bags: BagRows,
-        weights: Float64s,
-        *,
-        is_rbf: bool,
-        standardize: bool,
-        C: float,
-        formulation: str,
-        max_iter: int,
-        tol: float,
-    ) -> Learner:
-        """One pass. `bags` holds instances, which may be standardised, or their RBF features."""
-        scaling = bags.weighted(weights).reduce(ColumnMoments.of).scaling()
-        standardize = standardize and not is_rbf
-        # As if the instances had a mean squared length of 1, so C means the same for both kernels.
-        cost = C / (np.count_nonzero(scaling.factors) or 1) if standardize else C
-        objective = Objective.of(
-            "squared_hinge", cost * np.ones(2), scaling, standardize=standardize, fit_intercept=True
-        )
-        return Learner(bags, objective, is_rbf, formulation, max_iter, tol)
-
     def learn(self, positive: Bools, weights: Float64s) -> Concept:
         """Start from the bags' labels; if that finds nothing, from their strangest instances."""
         solution = self._start(positive, weights)
-        model = self._model(solution)
+        view = self._look(self._model(solution))
         # Most instances of a positive bag may be negative, so only the top scores can place 0.
-        peaks, witnesses = self._peaks(model.scores)
-        model = _shifted(model, _best_shift(peaks, positive, weights))
-        concept = self._alternate(solution, model, witnesses, positive, weights)
+        view = view._replace(model=_shifted(view.model, _best_shift(view.peaks, positive, weights)))
+        concept = self._alternate(solution, view, positive, weights)
         if concept.misfit < _POOR_FIT:
             return concept
         # One instance in a thousand hardly moves its bag's mean, which is all that the start sees.
-        _, outliers = self._peaks(self._strangeness)
-        retry = self._alternate(solution, _shifted(model, -np.inf), outliers, positive, weights)
+        outliers = self.bags.peaks(self._strangeness).rows[:, 0]
+        view = view._replace(model=_shifted(view.model, -np.inf), witnesses=outliers)
+        retry = self._alternate(solution, view, positive, weights)
         return retry if retry.misfit <= concept.misfit - CLEAR_GAP else concept
 
     def _alternate(
-        self,
-        solution: Solution,
-        model: LinearModel,
-        witnesses: Ints,
-        positive: Bools,
-        weights: Float64s,
+        self, solution: Solution, view: View, positive: Bools, weights: Float64s
     ) -> Concept:
         """Each round is a solve from the last one's solution, then a pass for the witnesses."""
         loop = Iterations("MISVM", self.max_iter)
+        labelled = self._labelled(view, positive, weights)
         for _ in loop:
             last = loop.history[-1] if loop.history else np.inf
-            solution = self._solve(self._labelled(model, witnesses, positive, weights), solution)
-            model = self._model(solution)
-            peaks, witnesses = self._peaks(model.scores)
-            loop.record(solution.value, last - solution.value <= self.tol * solution.value)
+            solution = self._solve(self._for_solver(labelled, view), solution)
+            view = self._look(model := self._model(solution))
+            labelled = self._labelled(view, positive, weights)
+            value = self._value(solution, labelled, view)
+            loop.record(value, -_SETBACK * value <= last - value <= self.tol * value)
         # The rounds charge a negative bag for every instance, which would leave large bags' top
         # scores, and so the positive ones, too low.
-        shift = _best_shift(peaks, positive, weights)
-        return Concept(_shifted(model, shift), _misfit(peaks + shift, positive, weights), loop)
+        shift = _best_shift(view.peaks, positive, weights)
+        return Concept(_shifted(model, shift), _misfit(view.peaks + shift, positive, weights), loop)
 
     def _start(self, positive: Bools, weights: Float64s) -> Solution:
         """The model for instances that have their bag's label and share its weight."""
-        bags = self.bags
+        bags, totals = self.bags, totals_by_class(positive, weights, 2)
         rows = bags.relabel(_inherited, bags.each(positive), bags.each(weights / bags.sizes))
-        rows = replace(rows, total_weight=float(weights.sum()))
-        start = solver.cold_start(rows, self.objective, totals_by_class(positive, weights, 2))
-        solution = self._solve(rows, start)
+        rows = self._for_start(replace(rows, total_weight=float(weights.sum())), totals)
+        solution = self._solve(rows, solver.cold_start(rows, self.objective, totals))
         # From now on every instance has its bag's whole weight.
         return solution._replace(influence=solution.influence * bags.sizes.mean())
 
-    def _labelled(
-        self, model: LinearModel, witnesses: Ints, positive: Bools, weights: Float64s
-    ) -> Rows:
-        per_bag = map(self.bags.each, (positive, weights, witnesses))
+    def _labelled(self, view: View, positive: Bools, weights: Float64s) -> Rows:
+        per_bag = map(view.bags.each, (positive, weights, view.witnesses))
         if self.formulation == "bag":
-            return self.bags.relabel(_witnesses_only, *per_bag)
-        return self.bags.relabel(_labelled_by_sign, *per_bag, model)
+            return view.bags.relabel(_witnesses_only, *per_bag)
+        return view.bags.relabel(_labelled_by_sign, *per_bag, view.model)
 
     def _solve(self, rows: Rows, start: Solution) -> Solution:
         loop = Iterations("MISVM's linear model", _SOLVER_STEPS)
@@ -138,17 +139,30 @@ class Learner:
         if not self.is_rbf:
             return scaling.squared_lengths
         # In the kernel's space all instances have length 1, but not so their Nyström features.
-        return LinearModel(-scaling.origin[None], np.zeros(1)).scores
+        return self._scorer(LinearModel(-scaling.origin[None], np.zeros(1)))
 
     def _model(self, solution: Solution) -> LinearModel:
         return LinearModel(*self.objective.in_user_units(solution.theta))
 
-    def _peaks(self, score: Callable[[Matrix], Float64s]) -> tuple[Float64s, Ints]:
-        scores, rows = self.bags.peaks(score)
-        return scores[:, 0], rows[:, 0]
+    # The steps below use all rows. `WorkingSetLearner` replaces them.
+
+    def _scorer(self, model: LinearModel) -> Callable[[Matrix], Float64s]:
+        return model.scores
+
+    def _look(self, model: LinearModel) -> View:
+        return View.of(self.bags, model)
+
+    def _for_start(self, rows: Rows, totals: Float64s) -> Rows:
+        return rows
+
+    def _for_solver(self, labelled: Rows, view: View) -> Rows:
+        return labelled
+
+    def _value(self, solution: Solution, labelled: Rows, view: View) -> float:
+        return solution.value
 
 
-def _slacks(scores: Float64s, positive: Bools) -> Float64s:
+def slacks(scores: Float64s, positive: Bools) -> Float64s:
     """Signed: how far each score is from the right side of its margin."""
     return np.where(positive, np.minimum(scores - 1, 0), np.maximum(scores + 1, 0))
 
@@ -156,7 +170,7 @@ def _slacks(scores: Float64s, positive: Bools) -> Float64s:
 def _misfit(peaks: Float64s, positive: Bools, weights: Float64s) -> float:
     totals = totals_by_class(positive, weights, 2)
     of_constant = 4 * totals.prod() / totals.sum()
-    return float(weights @ _slacks(peaks, positive) ** 2 / of_constant)
+    return float(weights @ slacks(peaks, positive) ** 2 / of_constant)
 
 
 def _best_shift(peaks: Float64s, positive: Bools, weights: Float64s) -> float:
@@ -165,7 +179,7 @@ def _best_shift(peaks: Float64s, positive: Bools, weights: Float64s) -> float:
     if lowest - highest >= 2:
         return float(-(lowest + highest) / 2)
     return float(
-        brentq(lambda shift: weights @ _slacks(peaks + shift, positive), -highest - 2, 2 - lowest)
+        brentq(lambda shift: weights @ slacks(peaks + shift, positive), -highest - 2, 2 - lowest)
     )
 
 
