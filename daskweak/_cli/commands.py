@@ -77,7 +77,13 @@ def main() -> None:
     metavar="NAME=VALUE",
     help="A parameter of the method; VALUE is YAML. Repeatable.",
 )
-@click.option("--label", metavar="COL", help="The column of labels; an empty cell is unlabelled.")
+@click.option(
+    "--label",
+    "labels",
+    multiple=True,
+    metavar="COL",
+    help="The column of labels; an empty cell is unlabelled. Repeat it for a multi-label method.",
+)
 @_id
 @_bag
 @click.option("--group", metavar="COL", help="The column that says which group a bag is in.")
@@ -90,6 +96,7 @@ def fit(
     source: str,
     output: str,
     params: tuple[str, ...],
+    labels: tuple[str, ...],
     features: tuple[str, ...],
     drop: tuple[str, ...],
     scheduler: str | None,
@@ -104,13 +111,15 @@ def fit(
     \b
       daskweak fit kmeans points.npy -o out -p n_clusters=10
       daskweak fit label-propagation table.csv -o out --id id --label class
+      daskweak fit binary-relevance photos.csv -o out --label sea --label sky
     """
     with _plain_messages():
         from daskweak._cli import fitting, jobs, methods
-        from daskweak._data.columns import Columns
+        from daskweak._data.columns import Columns, label_roles
 
         model = methods.build(method, methods.parse_params(params))
         job = jobs.Job.of(source, output, scheduler, overwrite)
+        roles |= label_roles(list(labels) if len(labels) > 1 else next(iter(labels), None))
         click.echo(fitting.fit(job, model, Columns(roles, features, drop)))
 
 

@@ -1,15 +1,18 @@
 """`daskweak fit`."""
 
+from typing import Any
+
 from sklearn.base import BaseEstimator
 
 from daskweak._cli import summaries
 from daskweak._cli.jobs import Job, Summary
-from daskweak._cli.methods import needs_labels, takes_bags
+from daskweak._cli.methods import needs_labels, takes_bags, takes_label_matrix
 from daskweak._cli.outputs import write_results
 from daskweak._cli.results import results_of
 from daskweak._data.bags import Bags
 from daskweak._data.columns import Columns
 from daskweak._data.locations import Location
+from daskweak._data.tables import Table
 from daskweak._models import save
 
 MODEL = "model"
@@ -18,18 +21,33 @@ MODEL = "model"
 def fit(job: Job, model: BaseEstimator, wanted: Columns) -> str:
     name = type(model).__name__
     may_be_bag_store = takes_bags(model) and wanted.roles.get("bag") is None
-    if needs_labels(model) and wanted.roles.get("label") is None and not may_be_bag_store:
+    n_labels = sum(k.startswith("label") and v is not None for k, v in wanted.roles.items())
+    if needs_labels(model) and not n_labels and not may_be_bag_store:
         raise ValueError(f"{name} needs labels. Name their column with --label.")
+    if n_labels > 1 and not takes_label_matrix(model):
+        raise ValueError(
+            f"{name} takes one --label. For several, choose a method of daskweak.multilabel, "
+            "such as binary-relevance."
+        )
 
     def work(draft: Location) -> Summary:
         source = job.read(model, wanted, draft)
         if isinstance(source.data, Bags):
             model.fit(source.data)
         else:
-            model.fit(source.data.X, source.data.y)
+            model.fit(source.data.X, _labels_of(source.data))
         save(model, draft / MODEL)
         outputs = write_results(draft, results_of(model, source.data, is_training=True), source)
         return {**summaries.of_model(model), **summaries.of_input(source), **outputs}
 
     roles = sorted(wanted.roles.items())
     return job.run("fit", (name, model.get_params(), roles, wanted.features, wanted.drop), work)
+
+
+def _labels_of(table: Table) -> Any:
+    """A matrix goes as a frame, whose columns' names the model keeps."""
+    if not (names := list(table.columns.label_matrix.values())):
+        return table.y
+    import dask.dataframe as dd  # Slow to import, and needed for nothing else.
+
+    return dd.from_dask_array(table.y, columns=names)

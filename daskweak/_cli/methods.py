@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import yaml
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils import get_tags
 
 from daskweak._data.columns import did_you_mean
@@ -57,6 +57,10 @@ def needs_labels(model: BaseEstimator) -> bool:
     return get_tags(model).target_tags.required
 
 
+def takes_label_matrix(model: BaseEstimator) -> bool:
+    return is_classifier(model) and get_tags(model).classifier_tags.multi_label
+
+
 def overview() -> str:
     width = max(len(name) for members in families().values() for name in members)
     lines = []
@@ -75,6 +79,7 @@ def describe(method: str) -> str:
     name = type(model).__name__
     usage = f"daskweak fit {name} INPUT -o OUT"
     usage += " --bag COL" * takes_bags(model) + " --label COL" * needs_labels(model)
+    usage += " [--label COL]..." * takes_label_matrix(model)
     later_section = r"\n(?!Parameters\n)[A-Z][\w ]+\n-{3,}\n"
     about = re.split(later_section, _docstring(type(model)))[0].strip()
     defaults = " ".join(f"{key}={value}" for key, value in model.get_params(deep=False).items())

@@ -8,6 +8,7 @@ from typing import Any
 
 import dask
 import dask.array as da
+import numpy as np
 import pandas as pd
 from dask.delayed import Delayed
 
@@ -38,8 +39,7 @@ _FORMULA = re.compile(r"(?![-+](?:(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)?\Z)(?=[-
 
 def write_results(folder: Location, results: Results, source: Input) -> Summary:
     """Write result.zarr and perhaps a table of predictions, and count the rows of each label."""
-    labels = results.per_row["labels"]
-    is_csv = len(labels) <= MAX_CSV_ROWS
+    is_csv = len(results.first) <= MAX_CSV_ROWS
     table = folder / ("predictions.csv" if is_csv else "predictions.parquet")
     parts = folder / "parts" if is_csv else table
     table_writes = (
@@ -51,11 +51,11 @@ def write_results(folder: Location, results: Results, source: Input) -> Summary:
             write_lazily(store, name, array, _chunk_height(array))
             for name, array in (results.per_row | results.others).items()
         ]
-        sizes, flagged, *_ = dask.compute(_counts(labels), flag_counts, table_writes, array_writes)
+        sizes, flagged, *_ = dask.compute(_sizes(results), flag_counts, table_writes, array_writes)
     if table_writes and is_csv:
         _join(parts, table)
     return {
-        "sizes": dict(sorted(sizes.items())),
+        "sizes": sizes if results.label_names else dict(sorted(sizes.items())),
         **{name: counts[True] for name, counts in flagged.items()},
         "scores": results.scores_are,
         "predictions": table.name if table_writes else None,
@@ -65,6 +65,20 @@ def write_results(folder: Location, results: Results, source: Input) -> Summary:
 def _chunk_height(array: da.Array) -> int:
     """The blocks' own height where that is sensible, so that rows need not move."""
     return min(len(array), max(*array.chunks[0], _MIN_CHUNK_ROWS))
+
+
+def _sizes(results: Results) -> Any:
+    """Lazily, how many rows have each label."""
+    if (labels := results.per_row.get("labels")) is None:
+        return {}
+    if results.label_names is None:
+        return _counts(labels)
+    parts = [dask.delayed(np.count_nonzero)(block, axis=0) for _, block in numbered_blocks(labels)]
+    return dask.delayed(_by_name)(results.label_names, parts)
+
+
+def _by_name(names: list[Any], counts: list[Values]) -> dict[Any, int]:
+    return dict(zip(names, np.sum(counts, axis=0).tolist(), strict=True))
 
 
 def _counts(values: da.Array) -> Delayed:
@@ -79,7 +93,9 @@ def _count(labels: Values) -> Counter[Any]:
 def _columns(results: Results, source: Input) -> dict[str, da.Array]:
     """The table of predictions, with one row chunking for all of its columns."""
     columns = {_COLUMNS[k]: array for k, array in results.per_row.items() if k in _COLUMNS}
-    chunks = columns["label"].chunks
+    if results.label_names is not None:
+        columns = {**_by_label(columns.pop("label"), results.label_names), **columns}
+    chunks = results.first.chunks[:1]
     if isinstance(source.data, Bags):
         role, ids = "bag", as_row_blocks(source.data.ids)
     elif source.data.ids is not None:
@@ -89,6 +105,13 @@ def _columns(results: Results, source: Input) -> dict[str, da.Array]:
     name = source.columns.roles.get(role) if source.columns else None
     heading = name if isinstance(name, str) and name not in columns else role
     return {key: array.rechunk(chunks) for key, array in {heading: ids, **columns}.items()}
+
+
+def _by_label(matrix: da.Array, names: list[Any]) -> dict[str, da.Array]:
+    """Under the labels' own names, unless those are numbers or have another meaning here."""
+    taken = {"id", "bag", "row", *_COLUMNS.values()}
+    prefix = "" if all(isinstance(name, str) and name not in taken for name in names) else "label_"
+    return {f"{prefix}{name}": matrix[:, i].astype(np.int8) for i, name in enumerate(names)}
 
 
 def _write_table(folder: Location, columns: dict[str, da.Array], is_csv: bool) -> list[Delayed]:

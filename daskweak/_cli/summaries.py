@@ -97,14 +97,16 @@ def describe(summary: Summary, output: Location) -> str:
         _FILE,
     ]
     written = f"In {output}: {', '.join(filter(None, files))}"
-    return "\n".join([*lines, "", *_chart(summary["sizes"]), "", written])
+    if summary["sizes"]:
+        lines += ["", *_chart(summary["sizes"], summary.get("n_bags", summary["n_rows"]))]
+    return "\n".join([*lines, "", written])
 
 
-def _chart(sizes: dict[str, int]) -> list[str]:
+def _chart(sizes: dict[str, int], total: int) -> list[str]:
     """A bar for each label, or for the largest if there are many."""
     largest = set(sorted(sizes, key=sizes.__getitem__, reverse=True)[:_MAX_SIZES_SHOWN])
     shown = {label: size for label, size in sizes.items() if label in largest}
-    total, top = sum(sizes.values()), max(sizes.values())
+    top = max(1, *sizes.values())
     names = {label: label if label.isprintable() else repr(label) for label in shown}
     width, digits = max(map(len, ["label", *names.values()])), max(len(f"{top:,}"), len("size"))
     lines = [f"  {'label':{width}}  {'size':>{digits}}"]

@@ -1,76 +1,132 @@
 """The two layouts of bags in a zarr group.
 
-Packed: the arrays `instances`, `offsets`, and perhaps `ids`, `labels` and `groups`.
+Packed: the arrays `instances`, `offsets`, and perhaps `ids`, `labels`, `groups` and `extras/NAME`.
 Nested: a child group or array for each bag, with its `label` and `group` as attributes.
 """
 
 from __future__ import annotations
 
-import json
+import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import dask
 import dask.array as da
-import numpy as np
 import zarr
+from dask.delayed import Delayed
 
-from daskweak._data.blocks import cut, numbered_blocks, offsets_of
-from daskweak._data.columns import listing
+from daskweak._data.bag_arrays import as_json, create_for, decoded, encoded
+from daskweak._data.bag_parts import Parts, instances_key, join_bags
+from daskweak._data.bag_values import as_values
+from daskweak._data.blocks import cut, numbered_blocks
 from daskweak._data.locations import Location, natural_order
 from daskweak._data.runs import stack_lazily
-from daskweak._data.stores import new_store, open_store, read_mark
-from daskweak._data.zarr_arrays import (
-    StoredArray,
-    create_array,
-    read_lazily,
-    write_lazily,
-    write_rows,
-)
-from daskweak._types import Ints, Values
-
-Parts: TypeAlias = tuple[da.Array, Ints, dict[str, Values]]
-"""Instances, offsets, and those of "ids", "labels" and "groups" that there are."""
+from daskweak._data.stores import Mark, new_store, open_store, read_mark
+from daskweak._data.zarr_arrays import StoredArray, fill_lazily, read_lazily, write_rows
 
 # The per-bag arrays of the packed layout, and the attributes that hold them in the nested one.
 _ATTRIBUTES = {"ids": "id", "labels": "label", "groups": "group"}
-
-
-def check_shapes(bags: Sequence[Any], ids: Sequence[Any]) -> None:
-    """Refuse arrays that are not matrices of one width."""
-    for name, bag in zip(ids, bags, strict=True):
-        if len(bag.shape) != 2:
-            raise ValueError(f"Bag {name!r} has shape {bag.shape}, not (n_instances, n_features).")
-        if bag.shape[1] != bags[0].shape[1]:
-            raise ValueError(
-                f"Bag {name!r} has {bag.shape[1]} features, but bag {ids[0]!r} has "
-                f"{bags[0].shape[1]}. All bags need the same features."
-            )
+# An extra's name is a folder's, beside those that zarr and the nested layout use.
+_EXTRA_NAME = re.compile(r"(?!__|instances$|zarr\.json$)\w[\w .+()-]*(?<![ .])", re.IGNORECASE)
 
 
 def write(location: Location, parts: Parts, layout: str, overwrite: bool) -> None:
-    writers = {"packed": _write_packed, "nested": _write_nested}
-    if layout not in writers:
+    if layout not in ("packed", "nested"):
         raise ValueError(f"layout must be 'packed' or 'nested', not {layout!r}.")
-    _, offsets, per_bag = parts
+    if odd := [name for name in parts.extras if not _EXTRA_NAME.fullmatch(name)]:
+        raise ValueError(
+            f"The extra {odd[0]!r} cannot be a folder of the store. Rename it in bags.extras."
+        )
     # With its contents on record, a store that has lost a bag or its labels can be told.
-    contents = {"layout": layout, "n_bags": len(offsets) - 1, "per_bag": list(per_bag)}
+    contents = {
+        "layout": layout,
+        "n_bags": parts.n_bags,
+        "per_bag": list(parts.per_bag),
+        "extras": list(parts.extras),
+        "label_names": parts.label_names and [as_json(name) for name in parts.label_names],
+    }
+    arrays = packed_arrays(parts)
+    if layout == "packed":
+        contents["lengths"] = {path: len(values) for path, values in arrays.items()}
     with new_store(location, "bags", overwrite, contents) as draft:
-        writers[layout](draft, *parts)
+        if layout == "packed":
+            fill_packed({path: create_for(draft, path, v) for path, v in arrays.items()}, arrays)
+        else:
+            write_nested(draft, parts, child_names(contents))
+
+
+def packed_arrays(parts: Parts) -> dict[str, Any]:
+    """By their paths in the packed layout."""
+    extras = {f"extras/{name}": values for name, values in parts.extras.items()}
+    return {"instances": parts.instances, **extras, **parts.per_bag, "offsets": parts.offsets}
+
+
+def fill_packed(targets: Mapping[str, zarr.Array[Any]], arrays: Mapping[str, Any]) -> None:
+    """Write each array as the last rows of its target; those of instances in one pass."""
+    values = {path: encoded(array, targets[path]) for path, array in arrays.items()}
+    lazy = [path for path, array in values.items() if isinstance(array, da.Array)]
+    dask.compute([fill_lazily(targets[path], values.pop(path)) for path in lazy])
+    for path, rows in values.items():
+        write_rows(targets[path], targets[path].shape[0] - len(rows), rows)
+
+
+def child_names(contents: Mapping[str, Any]) -> list[str]:
+    """Positions rather than ids, which may repeat or hold a slash, and have no order."""
+    return [f"bag{i:0{count_digits(contents)}}" for i in range(contents["n_bags"])]
+
+
+def count_digits(contents: Mapping[str, Any]) -> int:
+    """Those of the first write's count of bags."""
+    return contents.get("digits", len(str(contents["n_bags"])))
+
+
+def write_nested(store: Location, parts: Parts, names: Sequence[str]) -> None:
+    root = zarr.open_group(store.url, mode="r+", use_consolidated=False)
+    for i, name in enumerate(names):
+        attributes = {_ATTRIBUTES[k]: as_json(values[i]) for k, values in parts.per_bag.items()}
+        # An interrupted append may have left such a child.
+        root.create_group(name, attributes=attributes, overwrite=True)
+    sizes = (parts.offsets[1:] - parts.offsets[:-1]).tolist()
+    dask.compute(
+        _write_children(store, [f"{name}/{array}" for name in names], sizes, values)
+        for array, values in {"instances": parts.instances, **parts.extras}.items()
+    )
+
+
+def _write_children(
+    store: Location, paths: list[str], sizes: list[int], values: da.Array
+) -> list[Delayed]:
+    targets = [create_for(store, path, values, n) for path, n in zip(paths, sizes, strict=True)]
+    chunks = [(each, rows) for each in targets for rows in cut(each.shape[0], each.chunks[0])]
+    if not chunks:
+        return []
+    heights = tuple(rows.stop - rows.start for _, rows in chunks)
+    blocks = numbered_blocks(encoded(values, targets[0]).rechunk({0: heights}))
+    return [
+        dask.delayed(write_rows)(target, rows.start, block)
+        for (target, rows), (_, block) in zip(chunks, blocks, strict=True)
+    ]
 
 
 def read(location: Location, key: str | None) -> Parts:
     if location.exists() and read_mark(location) is None:
         return _read_hand_built(location, key)
-    mark = open_store(location, "bags")
-    open_array = partial(StoredArray.open, location, mark)
-    if mark.contents["layout"] == "packed":
-        return _read_packed(open_array, mark.contents["per_bag"])
-    names = _child_names(mark.contents["n_bags"])
-    bags = [open_array(f"{name}/instances") for name in names]
-    root = zarr.open_group(location.url, mode="r")
-    return _read_nested(bags, [root[name].attrs for name in names])
+    return read_marked(location, open_store(location, "bags"))
+
+
+def read_marked(location: Location, mark: Mark) -> Parts:
+    open_array, contents = partial(StoredArray.open, location, mark), mark.contents
+    extras = contents.get("extras", [])
+    if contents["layout"] == "packed":
+        parts = _read_packed(open_array, contents["per_bag"], extras)
+    else:
+        names = child_names(contents)
+        bags = [open_array(f"{name}/instances") for name in names]
+        others = {extra: [open_array(f"{name}/{extra}") for name in names] for extra in extras}
+        root = zarr.open_group(location.url, mode="r", use_consolidated=False)
+        parts = _read_nested(bags, others, [root[name].attrs for name in names])
+    return parts._replace(label_names=contents.get("label_names"))
 
 
 def _read_hand_built(location: Location, key: str | None) -> Parts:
@@ -79,95 +135,62 @@ def _read_hand_built(location: Location, key: str | None) -> Parts:
     except (FileNotFoundError, NotADirectoryError, ValueError) as error:
         raise ValueError(f"{location} is not a zarr group, so it holds no bags.") from error
     if "instances" in group and "offsets" in group:
-        return _read_packed(group.__getitem__, [name for name in _ATTRIBUTES if name in group])
+        folder = group.get("extras")
+        extras = sorted(folder.array_keys()) if isinstance(folder, zarr.Group) else []
+        per_bag = [name for name in _ATTRIBUTES if name in group]
+        return _read_packed(group.__getitem__, per_bag, extras)
     children = sorted(group.members(), key=lambda member: natural_order(member[0]))
     if not children:
         raise ValueError(f"{location} is an empty zarr group, so it holds no bags.")
-    bags = [_instances_of(name, child, key) for name, child in children]
-    return _read_nested(bags, [{**child.attrs, "id": name} for name, child in children])
+    bags, others = zip(*(_arrays_of(name, child, key) for name, child in children), strict=True)
+    attributes = [{**child.attrs, "id": name} for name, child in children]
+    return _read_nested(bags, _shared_extras(others), attributes)
 
 
-def _instances_of(name: str, child: Any, key: str | None) -> zarr.Array[Any]:
+def _arrays_of(name: str, child: Any, key: str | None) -> tuple[Any, dict[str, Any]]:
+    """A bag's instances, and its other arrays that have a row for each."""
     if isinstance(child, zarr.Array):
-        return child
-    matrices = {path: array for path, array in child.arrays() if array.ndim == 2}
-    if key is None and len(matrices) == 1:
-        return next(iter(matrices.values()))
-    if (key or "instances") not in matrices:
-        raise ValueError(
-            f"Cannot tell which array holds the instances of bag {name!r}: its 2-D arrays are "
-            f"[{listing(sorted(matrices))}], and key={key!r}. Pass key= to Bags.from_zarr."
-        )
-    return matrices[key or "instances"]
+        return child, {}
+    arrays = dict(child.arrays())
+    instances = arrays.pop(instances_key(name, arrays, key))
+    return instances, {k: v for k, v in arrays.items() if v.shape[:1] == instances.shape[:1]}
 
 
-def _write_packed(
-    store: Location, instances: da.Array, offsets: Ints, per_bag: dict[str, Values]
-) -> None:
-    for name, values in {"offsets": offsets, **per_bag}.items():
-        # zarr has no type for missing or mixed values, so each of those is stored as JSON.
-        is_mixed = values.dtype == object and not all(isinstance(v, str) for v in values.flat)
-        if is_mixed:
-            values = np.frompyfunc(lambda value: json.dumps(_as_json(value)), 1, 1)(values)
-        target = create_array(store, name, values.shape, values.dtype)
-        if is_mixed:
-            target.attrs["encoding"] = "json"
-        write_rows(target, 0, values)
-    dask.compute(write_lazily(store, "instances", instances))
+def _shared_extras(by_bag: Sequence[dict[str, Any]]) -> dict[str, list[Any]]:
+    """The arrays that all bags have alike."""
+    kinds = [{(k, v.shape[1:], v.dtype) for k, v in arrays.items()} for arrays in by_bag]
+    names = sorted(name for name, *_ in set.intersection(*kinds))
+    return {name: [arrays[name] for arrays in by_bag] for name in names}
 
 
-def _read_packed(open_array: Callable[[str], Any], per_bag: list[str]) -> Parts:
-    def read_whole(name: str) -> Values:
-        array = open_array(name)
-        values = array[:].astype(object) if array.dtype.kind == "T" else array[:]
-        is_json = array.attrs.get("encoding") == "json"
-        return np.frompyfunc(json.loads, 1, 1)(values) if is_json else values
+def _read_packed(open_array: Callable[[str], Any], per_bag: list[str], extras: list[str]) -> Parts:
+    def read_whole(path: str) -> Any:
+        array = open_array(path)
+        return decoded(array[:], array)
 
-    instances = read_lazily(open_array("instances"))
-    return instances, read_whole("offsets"), {name: read_whole(name) for name in per_bag}
+    def read_later(path: str) -> da.Array:
+        array = open_array(path)
+        return decoded(read_lazily(array), array)
 
-
-def _child_names(n_bags: int) -> list[str]:
-    """Positions rather than ids, which may repeat or hold a slash, and have no order."""
-    return [f"bag{i:0{len(str(n_bags))}}" for i in range(n_bags)]
-
-
-def _write_nested(
-    store: Location, instances: da.Array, offsets: Ints, per_bag: dict[str, Values]
-) -> None:
-    root = zarr.open_group(store.url, mode="r+")
-    sizes = np.diff(offsets).tolist()
-    chunks = []
-    for i, (name, size) in enumerate(zip(_child_names(len(sizes)), sizes, strict=True)):
-        attributes = {_ATTRIBUTES[k]: _as_json(values[i]) for k, values in per_bag.items()}
-        root.create_group(name, attributes=attributes)
-        shape = (size, instances.shape[1])
-        target = create_array(store, f"{name}/instances", shape, instances.dtype)
-        chunks += [(target, rows) for rows in cut(size, target.chunks[0])]
-    heights = tuple(rows.stop - rows.start for _, rows in chunks)
-    blocks = numbered_blocks(instances.rechunk({0: heights}))
-    dask.compute(
-        dask.delayed(write_rows)(target, rows.start, block)
-        for (target, rows), (_, block) in zip(chunks, blocks, strict=True)
+    return Parts(
+        read_later("instances"),
+        read_whole("offsets"),
+        {name: read_whole(name) for name in per_bag},
+        {name: read_later(f"extras/{name}") for name in extras},
     )
 
 
-def _read_nested(bags: list[Any], attributes: Sequence[Mapping[str, Any]]) -> Parts:
+def _read_nested(
+    bags: Sequence[Any], extras: dict[str, list[Any]], attributes: Sequence[Mapping[str, Any]]
+) -> Parts:
     per_bag = {
-        name: _as_array([attrs.get(attribute) for attrs in attributes])
+        name: as_values([attrs.get(attribute) for attrs in attributes])
         for name, attribute in _ATTRIBUTES.items()
         if any(attribute in attrs for attrs in attributes)
     }
-    check_shapes(bags, per_bag["ids"].tolist())
-    instances = stack_lazily(bags, np.result_type(*{bag.dtype for bag in bags}))
-    return instances, offsets_of([bag.shape[0] for bag in bags]), per_bag
+    parts = join_bags(bags, extras, per_bag["ids"].tolist(), _stack_decoded)
+    return parts._replace(per_bag=per_bag)
 
 
-def _as_json(value: Any) -> Any:
-    return value.tolist() if isinstance(value, np.generic | np.ndarray) else value
-
-
-def _as_array(values: list[Any]) -> Values:
-    """Numbers as numbers, and anything else as objects: NumPy would turn 1 beside "a" into "1"."""
-    array = np.array(values)
-    return array if array.dtype.kind in "biuf" else np.array(values, dtype=object)
+def _stack_decoded(arrays: Sequence[Any]) -> da.Array:
+    return decoded(stack_lazily(arrays), arrays[0])

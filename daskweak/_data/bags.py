@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from types import EllipsisType
 from typing import Any, Literal, TypeAlias, overload
 
@@ -12,8 +12,12 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from daskweak._data import bag_layouts
+from daskweak._data import bag_appending, bag_display, bag_files, bag_layouts, bag_tables
+from daskweak._data.bag_parts import Parts, join_bags
+from daskweak._data.bag_values import in_order_of, per_bag
 from daskweak._data.blocks import as_row_blocks, offsets_of
+from daskweak._data.columns import Columns, FoundColumns, label_roles
+from daskweak._data.flags import as_flags
 from daskweak._data.frames import split_frame
 from daskweak._data.grouping import group_rows
 from daskweak._data.locations import Location, PathLike
@@ -26,8 +30,8 @@ Selection: TypeAlias = slice | Sequence[int] | Values
 class Bags:
     """A lazy collection of bags, each a 2-D array with one row an instance.
 
-    Build one with `from_arrays`, `from_instances`, `from_frame` or `from_zarr`. `bags[3]` is a
-    NumPy array; a slice, mask or index array gives lazy `Bags`.
+    Build one with `from_arrays`, `from_instances`, `from_frame`, `from_files` or `from_zarr`.
+    `bags[3]` is a NumPy array; a slice, mask or index array gives lazy `Bags`.
 
     Attributes
     ----------
@@ -38,8 +42,12 @@ class Bags:
     ids : array of shape (n_bags,)
         What the bags are called; by default 0, 1, 2, ...
     labels : array of shape (n_bags,) or (n_bags, n_labels), or None
+    label_names : list or None
+        The names of a matrix's columns, if it came from a table.
     groups : array of shape (n_bags,), or None
         Bags that a split must keep together, such as the slides of one patient.
+    extras : dict of dask arrays of shape (n_instances, ...)
+        What else is known of each instance, such as a tile's coordinates. No method learns from it.
     """
 
     def __init__(
@@ -50,6 +58,7 @@ class Bags:
         ids: ArrayLike | None = None,
         labels: ArrayLike | None = None,
         groups: ArrayLike | None = None,
+        extras: Mapping[str, Any] | None = None,
     ) -> None:
         self.instances: da.Array = as_row_blocks(_as_matrix(instances, "instances"))
         self.offsets: Ints = np.asarray(offsets).astype(np.int64, casting="same_kind")
@@ -58,9 +67,12 @@ class Bags:
             raise ValueError(
                 f"offsets must run from 0 to the number of instances, {n_rows}; got {self.offsets}."
             )
-        self.ids = np.arange(len(self)) if ids is None else _per_bag(ids, "ids", len(self))
-        self.labels = None if labels is None else _per_bag(labels, "labels", len(self))
-        self.groups = None if groups is None else _per_bag(groups, "groups", len(self))
+        self._has_ids = ids is not None
+        self.ids = np.arange(len(self)) if ids is None else per_bag(ids, "ids", len(self))
+        self.labels = None if labels is None else per_bag(labels, "labels", len(self))
+        self.label_names = labels.columns.tolist() if isinstance(labels, pd.DataFrame) else None
+        self.groups = None if groups is None else per_bag(groups, "groups", len(self))
+        self.extras = {k: as_row_blocks(v) for k, v in _checked_extras(extras, n_rows).items()}
         if (empty := self.sizes <= 0).any():
             raise ValueError(f"Bag {self.ids[empty].item(0)!r} has no instances. Leave it out.")
 
@@ -71,18 +83,24 @@ class Bags:
         labels: ArrayLike | None = None,
         groups: ArrayLike | None = None,
         ids: ArrayLike | None = None,
+        extras: Mapping[str, Iterable[Any]] | None = None,
     ) -> Bags:
-        """Bags from one array of shape (n_instances, n_features) each, NumPy or dask."""
+        """Bags from one array of shape (n_instances, n_features) each, NumPy or dask.
+
+        Each of `extras` also has an array for each bag.
+        """
         bags = list(arrays)
         if not bags:
             raise ValueError("arrays is empty. Pass one 2-D array for each bag.")
-        names = range(len(bags)) if ids is None else _per_bag(ids, "ids", len(bags)).tolist()
-        bags = [_as_matrix(bag, f"Bag {name!r}") for name, bag in zip(names, bags, strict=True)]
-        bag_layouts.check_shapes(bags, names)
-        if any(isinstance(bag, da.Array) for bag in bags):
-            bags = [as_row_blocks(bag) for bag in bags]
-        offsets = offsets_of([bag.shape[0] for bag in bags])
-        return cls(np.concatenate(bags), offsets, ids=ids, labels=labels, groups=groups)
+        names = list(range(len(bags)))
+        if ids is not None:
+            ids = per_bag(ids, "ids", len(bags))
+            labels, groups = in_order_of(ids, labels, "labels"), in_order_of(ids, groups, "groups")
+            names = ids.tolist()
+        bags = [_as_rows(bag, f"Bag {name!r}") for name, bag in zip(names, bags, strict=True)]
+        others = {k: [_as_rows(each, k) for each in v] for k, v in (extras or {}).items()}
+        parts = join_bags(bags, others, names, np.concatenate)
+        return cls(*parts[:2], ids=ids, labels=labels, groups=groups, extras=parts.extras)
 
     @classmethod
     def from_instances(
@@ -91,42 +109,92 @@ class Bags:
         bag_ids: Any,
         labels: ArrayLike | None = None,
         groups: ArrayLike | None = None,
+        extras: Mapping[str, Any] | None = None,
     ) -> Bags:
         """Bags from instances X (n, d) and the bag of each, `bag_ids` (n,), in any row order.
 
         Bags come in order of first appearance, and `labels` and `groups` have one value a bag, in
-        that order; a pandas Series indexed by the bag ids is matched by id instead. Within a bag,
-        rows keep their order.
+        that order; a pandas Series or frame indexed by the bag ids is matched by id instead.
+        Within a bag, rows keep their order. Each of `extras` has a row for each row of X.
         """
-        X = _as_matrix(X, "X")
-        X = as_row_blocks(X) if isinstance(X, da.Array) else X
-        bag_ids = as_row_blocks(bag_ids) if isinstance(bag_ids, da.Array) else np.asarray(bag_ids)
+        X, bag_ids = _as_matrix(X, "X"), _as_rows(bag_ids, "bag_ids")
         if bag_ids.shape != X.shape[:1]:
             raise ValueError(
                 f"bag_ids has shape {bag_ids.shape}, but X has {X.shape[0]} rows. "
                 "Give one bag id for each row."
             )
-        X, sizes, per_bag = group_rows(X, {"bag": bag_ids})
-        ids = per_bag["bag"]
-        labels, groups = _in_order_of(ids, labels), _in_order_of(ids, groups)
-        return cls(X, offsets_of(sizes), ids=ids, labels=labels, groups=groups)
+        extras = _checked_extras(extras, X.shape[0])
+        (X, *others), offsets, found = group_rows([X, *extras.values()], {"bag": bag_ids})
+        return cls(
+            X,
+            offsets,
+            ids=found["bag"],
+            labels=in_order_of(found["bag"], labels, "labels"),
+            groups=in_order_of(found["bag"], groups, "groups"),
+            extras=dict(zip(extras, others, strict=True)),
+        )
 
     @classmethod
     def from_frame(
         cls,
         frame: pd.DataFrame,
         bag: Hashable,
-        label: Hashable | None = None,
+        label: Hashable | list[Hashable] | None = None,
         group: Hashable | None = None,
         features: Sequence[Hashable] | None = None,
+        extras: Sequence[Hashable] = (),
     ) -> Bags:
         """Bags from a pandas or dask frame with one row an instance, in any row order.
 
-        `bag`, `label` and `group` name columns; all rows of a bag must agree on the last two.
-        `features` defaults to every other column. Bags come in order of first appearance.
+        `bag`, `label` and `group` name columns; all rows of a bag must agree on the last two. A
+        list of label columns, each of 0 and 1, gives a matrix. `extras` are columns to keep beside
+        the `features`, which default to every other column. Bags come in order of first appearance.
         """
-        roles = {"bag": bag, "label": label, "group": group}
-        return bags_from_columns(*split_frame(frame, roles, features))
+        roles = {"bag": bag, **label_roles(label), "group": group}
+        wanted = Columns(roles, None if features is None else _as_list(features))
+        return bags_from_columns(*split_frame(frame, wanted, _as_list(extras)))
+
+    @classmethod
+    def from_files(
+        cls,
+        paths: PathLike | Iterable[PathLike],
+        key: str | None = None,
+        extras: Sequence[str] = (),
+        labels: Any = None,
+        label: Hashable | list[Hashable] | None = None,
+        group: Hashable | None = None,
+    ) -> Bags:
+        """Bags from one .npy, .npz or .h5 file each. Only the files' headers are read now.
+
+        Parameters
+        ----------
+        paths : folder, glob or list of files
+            A bag's id is its file's name without the suffix.
+        key : str, optional
+            The array with the instances, where a file has several that are 2-D.
+        extras : list of str
+            Other arrays to keep, each with a row for each instance.
+        labels : DataFrame, Series, dict, or path of a CSV or Parquet file, optional
+            A table with the ids in its index or in a column. For a list of files, also a list.
+        label, group : str, optional
+            Its columns of labels and of groups. By default the labels are all that remain, and
+            several make a matrix.
+        """
+        is_table = isinstance(labels, Mapping) or hasattr(labels, "iloc")
+        is_table = is_table or bag_files.is_one_path(labels)
+        if not is_table and (label is not None or group is not None):
+            raise ValueError("label and group name columns of a table. Pass that as labels.")
+        if not is_table and labels is not None and bag_files.is_one_path(paths):
+            raise ValueError(
+                "A list of labels would depend on the order of the files. "
+                "Pass labels as a dict or a table by id, or the files as a list."
+            )
+        table = bag_tables.as_table(labels) if is_table else None
+        parts, groups = bag_files.read_files(paths, key, _as_list(extras)), None
+        ids = parts.per_bag["ids"]
+        if table is not None:
+            labels, groups = bag_tables.look_up(table, ids, label, group)
+        return cls(*parts[:2], ids=ids, labels=labels, groups=groups, extras=parts.extras)
 
     @classmethod
     def from_zarr(cls, path: PathLike, key: str | None = None) -> Bags:
@@ -134,22 +202,29 @@ class Bags:
 
         Where each bag is a group of several arrays, `key` names the one with the instances.
         """
-        instances, offsets, per_bag = bag_layouts.read(Location.of(path), key)
-        return cls(instances, offsets, **per_bag)
+        return cls._of(bag_layouts.read(Location.of(path), key))
 
     def to_zarr(
         self,
         path: PathLike,
         layout: Literal["packed", "nested"] = "packed",
         overwrite: bool = False,
+        append: bool = False,
     ) -> None:
         """Write a zarr group, in one pass.
 
         "packed" holds all instances in one array. "nested" has a child group for each bag, which
         other tools may expect, and is about a hundred times slower for small bags.
+
+        With `append`, a store that is there keeps its layout and gains these bags: all of them, or
+        none if that is interrupted. Their ids must be new; bags without any are numbered on.
         """
-        parts = self.instances, self.offsets, self._per_bag()
-        bag_layouts.write(Location.of(path), parts, layout, overwrite)
+        if append and overwrite:
+            raise ValueError("append keeps a store, and overwrite replaces it. Choose one.")
+        if append:
+            bag_appending.append(Location.of(path), self._parts, layout, has_ids=self._has_ids)
+        else:
+            bag_layouts.write(Location.of(path), self._parts, layout, overwrite)
 
     @property
     def sizes(self) -> Ints:
@@ -175,47 +250,101 @@ class Bags:
         chosen = np.arange(len(self))[key]
         if chosen.ndim != 1:
             raise IndexError(f"Bags take an integer, slice, mask or 1-D index array, not {key!r}.")
-        sizes = self.sizes[chosen]
-        per_bag = {name: values[chosen] for name, values in self._per_bag().items()}
-        instances = take_runs(self.instances, self.offsets[chosen], sizes)
-        return Bags(instances, offsets_of(sizes), **per_bag)
+        starts, sizes = self.offsets[chosen], self.sizes[chosen]
+        parts = self._parts._replace(
+            instances=take_runs(self.instances, starts, sizes),
+            offsets=offsets_of(sizes),
+            per_bag={name: values[chosen] for name, values in self._parts.per_bag.items()},
+            extras={name: take_runs(values, starts, sizes) for name, values in self.extras.items()},
+        )
+        return self._of(parts)
+
+    def __iter__(self) -> Iterator[Values]:
+        """Each bag as a NumPy array. Each block is computed once."""
+        blocks = (block.compute() for block in self.instances.to_delayed().ravel())
+        rows = np.empty((0, self.instances.shape[1]), self.instances.dtype)
+        for size in self.sizes.tolist():
+            pieces = [rows[:size]]
+            while len(rows) < size:
+                size, rows = size - len(rows), next(blocks)
+                pieces.append(rows[:size])
+            rows = rows[size:]
+            yield np.concatenate(pieces)
 
     def __repr__(self) -> str:
-        n_instances, n_features = self.instances.shape
-        facts = [f"{len(self):,} bags", f"{n_instances:,} instances"]
-        if len(self):
-            facts[-1] += f" ({self.sizes.min():,} to {self.sizes.max():,} a bag)"
-        facts.append(f"{n_features:,} {self.instances.dtype} features")
-        facts.append("unlabelled" if self.labels is None else "labelled")
-        if self.groups is not None:
-            facts.append(f"{len(pd.unique(self.groups)):,} groups")
-        return f"<Bags: {', '.join(facts)}>"
+        return bag_display.as_text(self)
+
+    def _repr_html_(self) -> str:
+        return bag_display.as_html(self)
 
     def _position(self, index: int) -> int:
         if not -len(self) <= index < len(self):
             raise IndexError(f"There is no bag at position {index}: there are {len(self)} bags.")
         return index % len(self)
 
-    def _per_bag(self) -> dict[str, Values]:
+    @property
+    def _parts(self) -> Parts:
         columns = {"ids": self.ids, "labels": self.labels, "groups": self.groups}
-        return {name: values for name, values in columns.items() if values is not None}
+        # Users may have set the attributes themselves.
+        found = {k: per_bag(v, k, len(self)) for k, v in columns.items() if v is not None}
+        extras = _checked_extras(self.extras, len(self.instances))
+        lazy = {name: as_row_blocks(values) for name, values in extras.items()}
+        return Parts(self.instances, self.offsets, found, lazy, self.label_names)
+
+    @classmethod
+    def _of(cls, parts: Parts) -> Bags:
+        bags = cls(parts.instances, parts.offsets, **parts.per_bag, extras=parts.extras)
+        bags.label_names = parts.label_names
+        return bags
 
 
-def bags_from_columns(X: Any, columns: dict[str, Any]) -> Bags:
-    """Bags from instances and their per-row "bag", and perhaps "label" and "group"."""
-    X, sizes, per_bag = group_rows(X, columns)
-    labels, groups = per_bag.get("label"), per_bag.get("group")
-    return Bags(X, offsets_of(sizes), ids=per_bag["bag"], labels=labels, groups=groups)
+def bags_from_columns(
+    X: Any, by_role: Mapping[str, Any], columns: FoundColumns, extras: Mapping[str, Any]
+) -> Bags:
+    """Bags from instances and their per-row "bag", and perhaps labels and "group"."""
+    titles = {role: f"label {name!r}" for role, name in columns.label_matrix.items()}
+    per_row = {titles.get(role, role): values for role, values in by_role.items()}
+    (X, *others), offsets, found = group_rows([X, *extras.values()], per_row)
+    flags = {
+        name: as_flags(found[titles[role]], name, found["bag"])
+        for role, name in columns.label_matrix.items()
+    }
+    return Bags(
+        X,
+        offsets,
+        ids=found["bag"],
+        labels=pd.DataFrame(flags) if flags else found.get("label"),
+        groups=found.get("group"),
+        extras=dict(zip(extras, others, strict=True)),
+    )
 
 
-def _as_matrix(array: Any, name: str) -> Any:
-    """A NumPy, zarr or dask matrix of numbers, left unread if it is lazy."""
+def _as_list(names: Any) -> list[Any]:
+    return [names] if isinstance(names, str) else list(names)
+
+
+def _as_rows(array: Any, name: str) -> Any:
+    """A NumPy array; or, left unread, a zarr array or a dask array of known length."""
+    if isinstance(array, np.ndarray):
+        # A masked cell holds no measurement; as NaN it is refused when it is read.
+        is_masked = np.ma.is_masked(array)
+        return np.where(np.ma.getmask(array), np.nan, array) if is_masked else np.asarray(array)
     if sparse.issparse(array):
         raise ValueError(f"{name} is sparse, and bags are dense. Convert it with toarray().")
     if hasattr(array, "to_dask_array"):
         array = array.to_dask_array(lengths=True)
-    elif not hasattr(array, "chunks"):
-        array = np.asarray(array)
+    if isinstance(array, da.Array):
+        return as_row_blocks(array)
+    if hasattr(array, "chunks") and not hasattr(array, "to_numpy"):
+        return array
+    try:
+        return np.asarray(array)
+    except ValueError:
+        raise ValueError(f"{name} has rows of different lengths. Make them alike.") from None
+
+
+def _as_matrix(array: Any, name: str) -> Any:
+    array = _as_rows(array, name)
     if array.ndim != 2:
         raise ValueError(
             f"{name} has shape {array.shape}. It must be 2-D: (n_instances, n_features)."
@@ -225,24 +354,12 @@ def _as_matrix(array: Any, name: str) -> Any:
     return array
 
 
-def _in_order_of(ids: Values, values: ArrayLike | None) -> ArrayLike | None:
-    """A result of pandas' `groupby` is sorted by id, and by position would go to other bags."""
-    if not isinstance(values, pd.Series | pd.DataFrame):
-        return values
-    index = values.index
-    # Unnamed whole numbers are pandas' own row numbers.
-    is_row_numbers = index.name is None and pd.api.types.is_integer_dtype(index)
-    if is_row_numbers or not index.is_unique:
-        return values
-    places = index.get_indexer(pd.Index(ids))
-    return values.iloc[places] if (places >= 0).all() else values
-
-
-def _per_bag(values: ArrayLike, name: str, n_bags: int) -> Values:
-    array = np.asarray(values)
-    max_ndim = 2 if name == "labels" else 1
-    if not 1 <= array.ndim <= max_ndim or len(array) != n_bags:
-        raise ValueError(
-            f"{name} has shape {array.shape}, but there are {n_bags} bags. Give one for each bag."
-        )
-    return array
+def _checked_extras(extras: Mapping[str, Any] | None, n_rows: int) -> dict[str, Any]:
+    arrays = {str(k): _as_rows(v, f"The extra {k!r}") for k, v in (extras or {}).items()}
+    for name, array in arrays.items():
+        if array.shape[:1] != (n_rows,):
+            raise ValueError(
+                f"The extra {name!r} has shape {array.shape}, but there are {n_rows} instances. "
+                "Give a row for each."
+            )
+    return arrays

@@ -34,6 +34,15 @@ def check_same_columns(names_by_file: Mapping[Any, Sequence[Any]]) -> None:
             )
 
 
+def label_roles(label: Any) -> dict[str, Any]:
+    """The role "label"; or, for a list of columns that make a matrix, "label 0", "label 1", ..."""
+    if not isinstance(label, list):
+        return {"label": label}
+    if repeated := [name for name, count in Counter(label).items() if count > 1]:
+        raise ValueError(f"The label column {repeated[0]!r} is named twice. Name it once.")
+    return {f"label {i}": name for i, name in enumerate(label)}
+
+
 @dataclass(frozen=True, slots=True)
 class FoundColumns:
     """A table's own names for the columns that were asked for; without a header, numbers."""
@@ -47,6 +56,11 @@ class FoundColumns:
         return isinstance(self.features[0], str)
 
     @property
+    def label_matrix(self) -> dict[str, Any]:
+        """Those of the roles that are columns of a matrix of labels."""
+        return {role: name for role, name in self.roles.items() if role.startswith("label ")}
+
+    @property
     def names(self) -> set[Any]:
         return {*self.roles.values(), *self.features, *self.unused}
 
@@ -56,7 +70,7 @@ class Columns:
     """The columns that a user asks for, each by name or by a number from 0. A name wins."""
 
     roles: Mapping[str, Any] = field(default_factory=dict)
-    """The "id", "label", "bag" and "group" columns; None where there is none."""
+    """The "id", "bag" and "group" columns, and the `label_roles`; None where there is none."""
     features: Sequence[Any] | None = None
     """By default, every column that has no role and is not dropped."""
     drop: Sequence[Any] = ()

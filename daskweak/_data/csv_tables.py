@@ -21,6 +21,7 @@ from typing import Any
 import dask
 import duckdb
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -180,6 +181,17 @@ class _File:
         if n_kept < n_read:
             warnings.warn(f"{self.location}: skipped {n_read - n_kept} empty row(s).", stacklevel=2)
 
+    def frame(self) -> pd.DataFrame:
+        """All cells, as text or None; as whole numbers in a column that has only those."""
+        columns = {}
+        for name, place in self._places.items():
+            with self._errors():
+                both = self._select(f"{_text(place)}, {_as_whole_number(_text(place))}")
+                texts, numbers = both.to_arrow_table().columns
+            cells = numbers if numbers.null_count == texts.null_count else texts
+            columns[name] = pd.Series(cells.to_pylist(), dtype=object)
+        return pd.DataFrame(columns).drop(columns=list(self.padding())).dropna(how="all")
+
     def _select(self, what: str, clause: str = "") -> duckdb.DuckDBPyRelation:
         query = f"SELECT {what} FROM read_csv({self._arguments}) {clause}"
         return self._database.cursor().sql(query)  # A connection serves one result at a time.
@@ -209,13 +221,25 @@ def _as_whole_number(cell: str) -> str:
     return f"CASE WHEN {is_plain} AND {whole} = try_cast({cell} AS DOUBLE) THEN {whole} END"
 
 
+@contextmanager
+def _database(root: Location) -> Iterator[duckdb.DuckDBPyConnection]:
+    with duckdb.connect(config={"autoinstall_known_extensions": False}) as database:
+        if not root.is_local:
+            database.register_filesystem(root.filesystem)
+        yield database
+
+
+def read_small_csv(location: Location) -> pd.DataFrame:
+    """A table that fits in memory, such as one with a row for each bag."""
+    with _database(location) as database:
+        return _File(database, location).frame()
+
+
 def read_csv(
     root: Location, locations: list[Location], wanted: Columns, scratch: Location | None
 ) -> Table:
     """Parse the files into `scratch`, by default a temporary folder that lasts until exit."""
-    with duckdb.connect(config={"autoinstall_known_extensions": False}) as database:
-        if not root.is_local:
-            database.register_filesystem(root.filesystem)
+    with _database(root) as database:
         files = [_File(database, location) for location in locations]
         columns = _find_columns(files, wanted, root)
         folder = scratch or _temporary_folder()

@@ -1,26 +1,36 @@
 """pandas and dask frames as a matrix of features and columns that are aligned with it."""
 
-from collections.abc import Hashable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, NamedTuple
 
 import dask
 import dask.array as da
 import numpy as np
 import pandas as pd
+from dask.highlevelgraph import HighLevelGraph
+from dask.task_spec import Task, TaskRef
 
-from daskweak._data.columns import Columns
+from daskweak._data.blocks import unique_name
+from daskweak._data.columns import Columns, FoundColumns
 from daskweak._types import Values
 
 
-def split_frame(
-    frame: pd.DataFrame,
-    roles: Mapping[str, Hashable | None],
-    features: Sequence[Hashable] | None,
-) -> tuple[Any, dict[str, Any]]:
-    """The features (n, d), and the column (n,) that plays each role. Lazy for a dask frame."""
+class SplitFrame(NamedTuple):
+    """Lazy for a dask frame."""
+
+    X: Any
+    by_role: dict[str, Any]
+    columns: FoundColumns
+    extras: dict[str, Any]
+
+
+def split_frame(frame: pd.DataFrame, wanted: Columns, extras: Sequence[Hashable]) -> SplitFrame:
+    """The features (n, d), and a column (n,) for each role and each of `extras`."""
     if not hasattr(frame, "columns"):
         raise ValueError(f"frame must be a pandas or dask DataFrame, not {type(frame).__name__}.")
-    chosen = Columns(roles, features).find(list(frame.columns), "The frame")
+    names = list(frame.columns)
+    extras = Columns(features=extras).find(names, "The frame").features if extras else []
+    chosen = wanted.find(names, "The frame", extras)
     for name in chosen.features:
         if frame.dtypes[name].kind not in "biuf":
             raise ValueError(
@@ -29,10 +39,23 @@ def split_frame(
             )
     numeric = [getattr(dtype, "numpy_dtype", dtype) for dtype in frame.dtypes[chosen.features]]
     dtype = np.result_type(np.float32, *numeric)
-    columns: dict[str, Any]
+    gather = _gatherer(frame)
+
+    def column(name: Hashable) -> Any:
+        return gather(_column, (name,), (), _column_dtype(frame.dtypes[name]))
+
+    return SplitFrame(
+        gather(_matrix, (chosen.features, dtype), (len(chosen.features),), dtype),
+        {role: column(name) for role, name in chosen.roles.items()},
+        chosen,
+        {str(name): column(name) for name in extras},
+    )
+
+
+def _gatherer(frame: pd.DataFrame) -> Callable[..., Any]:
+    """What makes an array, of a given row shape and dtype, from `take(rows, *args)`."""
     if isinstance(frame, pd.DataFrame):
-        columns = {role: _column(frame, name) for role, name in chosen.roles.items()}
-        return _matrix(frame, chosen.features, dtype), columns
+        return lambda take, args, shape, dtype: take(frame, *args)
 
     # Selecting columns from a dask frame can fuse its partitions, differently for each selection.
     # Cutting everything from one list of partitions keeps the rows aligned.
@@ -40,17 +63,17 @@ def split_frame(
     heights = dask.compute(*map(dask.delayed(len), partitions))
 
     def gather(take: Any, args: tuple[Any, ...], shape: tuple[int, ...], dtype: Any) -> da.Array:
-        blocks = [
-            da.from_delayed(dask.delayed(take)(partition, *args), (height, *shape), dtype=dtype)
-            for partition, height in zip(partitions, heights, strict=True)
-        ]
-        return da.concatenate(blocks)
+        name, zeros = unique_name("from-frame"), (0,) * len(shape)
+        graph = {
+            (name, i, *zeros): Task((name, i, *zeros), take, TaskRef(partition.key), *args)
+            for i, partition in enumerate(partitions)
+        }
+        # All partitions share one graph.
+        layers = HighLevelGraph.from_collections(name, graph, partitions[:1])
+        chunks = (heights, *((width,) for width in shape))
+        return da.Array(layers, name, chunks, meta=np.empty((0, *shape), dtype))
 
-    columns = {
-        role: gather(_column, (name,), (), _column_dtype(frame.dtypes[name]))
-        for role, name in chosen.roles.items()
-    }
-    return gather(_matrix, (chosen.features, dtype), (len(chosen.features),), dtype), columns
+    return gather
 
 
 def _matrix(frame: pd.DataFrame, names: list[Hashable], dtype: np.dtype[Any]) -> Values:

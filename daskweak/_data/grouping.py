@@ -1,39 +1,46 @@
 """From one row an instance to one row a bag. Only the per-bag table reaches the client."""
 
-import operator
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import dask
 import dask.array as da
 import numpy as np
 import pandas as pd
+from dask.highlevelgraph import HighLevelGraph
+from dask.task_spec import DataNode, Task, TaskRef
 
-from daskweak._data.blocks import as_row_blocks, cut, numbered_blocks, offsets_of, rows_per_block
+from daskweak._data.blocks import as_row_blocks, cut, numbered_blocks, offsets_of, unique_name
+from daskweak._data.shuffling import Spans, place_rows
 from daskweak._types import Ints, Values
 
 _MERGE_FAN_IN = 8
 
 
-def group_rows(X: Any, columns: Mapping[str, Any]) -> tuple[Any, Ints, dict[str, Values]]:
-    """Bring together the rows of X that share a value in `columns["bag"]`.
+def group_rows(
+    arrays: Sequence[Any], columns: Mapping[str, Any]
+) -> tuple[Sequence[Any], Ints, dict[str, Values]]:
+    """In each of `arrays`, bring together the rows that share a value in `columns["bag"]`.
 
-    Returns the rows, the size of each bag in order of first appearance, and each of the
-    per-row `columns` reduced to its one value for each bag.
+    Returns the arrays, the bags' offsets in order of first appearance, and each of the per-row
+    `columns` reduced to its one value for each bag.
     """
-    if not any(isinstance(array, da.Array) for array in (X, *columns.values())):
-        table = _checked(_tabulate(0, columns))
-        if not _is_contiguous(table):
-            numbers = pd.Index(table["bag"]).get_indexer(columns["bag"])
-            X = np.asarray(X)[np.argsort(numbers, kind="stable")]
-    else:
-        X = as_row_blocks(X)
-        columns = {k: as_row_blocks(v).rechunk(X.chunks[:1]) for k, v in columns.items()}
-        table = _checked(_tabulate_blocks(columns))
-        if not _is_contiguous(table):
-            X = _shuffle(X, columns["bag"], table)
+    is_lazy = not all(isinstance(array, np.ndarray) for array in (*arrays, *columns.values()))
+    if is_lazy:
+        chunks = {0: as_row_blocks(arrays[0]).chunks[0]}
+        columns = {name: as_row_blocks(column).rechunk(chunks) for name, column in columns.items()}
+    table = _checked(_tabulate_blocks(columns) if is_lazy else _tabulate(0, columns))
     per_bag = {name: _values(table[name], columns[name].dtype) for name in columns}
-    return X, table["size"].to_numpy(), per_bag
+    offsets = offsets_of(table["size"])
+    if _is_contiguous(table):
+        return arrays, offsets, per_bag
+    if not is_lazy:
+        order = np.argsort(_bag_numbers(columns["bag"], per_bag["bag"]), kind="stable")
+        return [array[order] for array in arrays], offsets, per_bag
+    places = _places(columns["bag"], per_bag["bag"], offsets[:-1])
+    spans = Spans(offsets, table["first"].to_numpy(), table["last"].to_numpy())
+    placed = [place_rows(as_row_blocks(array).rechunk(chunks), places, spans) for array in arrays]
+    return placed, offsets, per_bag
 
 
 def _tabulate(start: int, columns: Mapping[str, Values]) -> pd.DataFrame:
@@ -91,35 +98,41 @@ def _values(column: pd.Series, dtype: np.dtype[Any]) -> Values:
     return column.to_numpy().astype(dtype)
 
 
-def _shuffle(X: da.Array, bag_ids: da.Array, table: pd.DataFrame) -> da.Array:
-    """Send each row to the block of its bag. The new blocks hold whole bags."""
-    offsets = offsets_of(table["size"])
-    _, first_bags = np.unique(offsets[:-1] // rows_per_block(X.shape, X.dtype), return_index=True)
-    bounds = np.append(first_bags, len(table))
-    ids = dask.delayed(pd.Index(table["bag"]), traverse=False)
-    dealt = [
-        dask.delayed(_deal)(block, block_ids, ids, bounds)
-        for (_, block), (_, block_ids) in zip(
-            numbered_blocks(X), numbered_blocks(bag_ids), strict=True
+def _places(bag_ids: da.Array, ids: Values, starts: Ints) -> da.Array:
+    """Each row's place among the grouped rows. A block's rows of a bag follow the last block's."""
+    name = unique_name("places")
+    graph: dict[Any, Any] = {
+        f"ids-{name}": DataNode(f"ids-{name}", ids),
+        (f"cursors-{name}", 0): DataNode((f"cursors-{name}", 0), starts),
+    }
+
+    def add(key: tuple[str, int], function: Callable[..., Ints], *inputs: Any) -> None:
+        graph[key] = Task(key, function, *map(TaskRef, inputs))
+
+    for i in range(bag_ids.numblocks[0]):
+        numbers, cursors = (f"numbers-{name}", i), (f"cursors-{name}", i)
+        add(numbers, _bag_numbers, (bag_ids.name, i), f"ids-{name}")
+        add((name, i), _next_places, numbers, cursors)
+        add((f"cursors-{name}", i + 1), _advanced, numbers, cursors)
+    layers = HighLevelGraph.from_collections(name, graph, [bag_ids])  # type: ignore[list-item]
+    return da.Array(layers, name, bag_ids.chunks, dtype=np.int64)
+
+
+def _bag_numbers(bag_ids: Values, ids: Values) -> Ints:
+    # An index of its own: pandas fills an index's hash table on first use, without a lock.
+    index = pd.Index(ids, dtype=_plain(ids.dtype))
+    numbers = index.get_indexer(pd.Index(bag_ids, dtype=index.dtype))
+    if (numbers < 0).any():
+        raise ValueError(
+            f"Bag {bag_ids[numbers < 0].item(0)!r} was not there when the bags were built. "
+            "Build them again, from data that doesn't change."
         )
-    ]
-    blocks = []
-    for i, height in enumerate(np.diff(offsets[bounds]).tolist()):
-        block = dask.delayed(_collect)([dask.delayed(operator.getitem)(d, i) for d in dealt])
-        blocks.append(da.from_delayed(block, (height, X.shape[1]), dtype=X.dtype))
-    return da.concatenate(blocks)
+    return numbers
 
 
-def _deal(
-    block: Values, block_ids: Values, ids: pd.Index, bounds: Ints
-) -> list[tuple[Ints, Values]]:
-    """For each new block, the bag numbers and the rows that this block owes it."""
-    numbers = ids.get_indexer(block_ids)
-    order = np.argsort(numbers, kind="stable")
-    hands = np.split(order, np.searchsorted(numbers[order], bounds[1:-1]))
-    return [(numbers[rows], block[rows]) for rows in hands]
+def _next_places(numbers: Ints, cursors: Ints) -> Ints:
+    return cursors[numbers] + pd.Series(numbers).groupby(numbers, sort=False).cumcount().to_numpy()
 
 
-def _collect(hands: list[tuple[Ints, Values]]) -> Values:
-    numbers, rows = map(np.concatenate, zip(*hands, strict=True))
-    return rows[np.argsort(numbers, kind="stable")]
+def _advanced(numbers: Ints, cursors: Ints) -> Ints:
+    return cursors + np.bincount(numbers, minlength=len(cursors))

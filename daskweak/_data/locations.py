@@ -103,6 +103,13 @@ class Location:
     def write_text(self, text: str) -> None:
         self.filesystem.pipe_file(self.url, text.encode())
 
+    def replace_text(self, text: str) -> None:
+        """Readers see the old text or the new one, whole. An object store's write is like that."""
+        draft = self.parent / f".{self.name}.draft" if self.is_local else self
+        draft.write_text(text)
+        if draft != self:
+            os.replace(draft.url, self.url)
+
     def make_folder(self) -> None:
         self.filesystem.makedirs(self.url, exist_ok=True)
 

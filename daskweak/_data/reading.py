@@ -9,7 +9,7 @@ import numpy as np
 import zarr
 
 from daskweak._data.bags import Bags, bags_from_columns
-from daskweak._data.columns import Columns, listing
+from daskweak._data.columns import Columns, label_roles, listing
 from daskweak._data.locations import Location, PathLike
 from daskweak._data.npy_arrays import read_npy
 from daskweak._data.stores import ZARR_KINDS, open_store, read_mark
@@ -30,7 +30,7 @@ _ZARR_MARKERS = ("zarr.json", ".zarray", ".zgroup")
 def read(
     path: PathLike,
     *,
-    label: Column | None = None,
+    label: Column | list[Column] | None = None,
     id: Column | None = None,
     bag: Column | None = None,
     group: Column | None = None,
@@ -44,7 +44,8 @@ def read(
     path : str or path
         A file or store; for Parquet and CSV also a folder or a glob.
     label, id : str or int, optional
-        Columns, by name or by number from 0, to return beside the features.
+        Columns, by name or by number from 0, to return beside the features. A list of label
+        columns, each of 0 and 1, gives a matrix of labels.
     bag, group : str or int, optional
         The columns that say which bag a row is an instance of, and which group that bag is in.
     features : list of str or int, optional
@@ -63,7 +64,7 @@ def read(
     CSV is parsed at once, block by block, into dask's `temporary-directory`, which the workers
     must be able to see. Every other format is read when it is computed.
     """
-    roles = {"id": id, "label": label, "bag": bag, "group": group}
+    roles = {"id": id, **label_roles(label), "bag": bag, "group": group}
     wanted = Columns(roles, _as_list(features), _as_list(drop))
     data = open_input(Location.of(path), wanted)
     if not isinstance(data, Table):
@@ -80,7 +81,7 @@ def _as_list(columns: Column | Sequence[Column] | None) -> list[Column]:
 
 
 def bags_of(table: Table) -> Bags:
-    return bags_from_columns(table.X, dict(table.by_role))
+    return bags_from_columns(table.X, table.by_role, table.columns, extras={})
 
 
 def open_input(

@@ -6,19 +6,20 @@ from typing import Any
 
 import dask.array as da
 import numpy as np
-import pandas as pd
 from dask.highlevelgraph import HighLevelGraph
-from dask.task_spec import List, Task, TaskRef
+from dask.task_spec import Task, TaskRef
 from numpy.typing import DTypeLike
 
 from daskweak._data.blocks import cut, from_readers, offsets_of, rows_per_block, unique_name
+from daskweak._data.shuffling import Spans, place_rows
 from daskweak._types import Ints, Values
 
 
-def stack_lazily(arrays: Sequence[Any], dtype: DTypeLike) -> da.Array:
-    """Concatenate stored 2-D arrays: many small ones to a block, or a large one over several."""
+def stack_lazily(arrays: Sequence[Any]) -> da.Array:
+    """Concatenate stored arrays: many small ones to a block, or a large one over several."""
     offsets = offsets_of([array.shape[0] for array in arrays])
-    shape = (int(offsets[-1]), arrays[0].shape[1])
+    dtype = np.result_type(*{array.dtype for array in arrays})
+    shape = (int(offsets[-1]), *arrays[0].shape[1:])
     ranges = cut(shape[0], rows_per_block(shape, dtype))
     readers = []
     for rows in ranges:
@@ -40,38 +41,38 @@ def take_runs(X: da.Array, starts: Ints, sizes: Ints) -> da.Array:
     """Rows `starts[i]` to `starts[i] + sizes[i]` of X for each i, in that order."""
     if len(starts) == 0:
         return X[:0]
-    runs = _split_at_blocks(starts, sizes, offsets_of(X.chunks[0]))
-    if runs["source"].is_monotonic_increasing:
-        runs["target"] = runs["source"]  # No row needs to leave its worker.
-    else:
-        runs["target"] = offsets_of(runs["size"])[:-1] // max(X.chunks[0])
+    sources, starts, sizes = _split_at_blocks(starts, sizes, offsets_of(X.chunks[0]))
+    order = np.argsort(sources, kind="stable")
+    by_source = np.split(order, np.flatnonzero(np.diff(sources[order])) + 1)
+    heights = [int(sizes[runs].sum()) for runs in by_source]
 
-    name = unique_name("take-runs")
-    graph: dict[Any, Task] = {}
-    heights = []
-    for i, (_, wanted) in enumerate(runs.groupby("target")):
-        pieces = []
-        for source, piece in wanted.groupby("source"):
-            key = (f"piece-{name}", i, int(source))
-            block = TaskRef((X.name, int(source), 0))
-            graph[key] = Task(key, _take, block, piece["start"].values, piece["size"].values)
-            pieces.append(TaskRef(key))
-        layout = wanted["source"].values, wanted["size"].values
-        graph[name, i, 0] = Task((name, i, 0), _interleave, List(*pieces), *layout)
-        heights.append(int(wanted["size"].sum()))
+    name, zeros = unique_name("take-runs"), (0,) * (X.ndim - 1)
+    graph = {}
+    for i, runs in enumerate(by_source):
+        block = TaskRef((X.name, int(sources[runs[0]]), *zeros))
+        graph[name, i, *zeros] = Task((name, i, *zeros), _take, block, starts[runs], sizes[runs])
     layers = HighLevelGraph.from_collections(name, graph, dependencies=[X])  # type: ignore[list-item]
-    return da.Array(layers, name, (tuple(heights), X.chunks[1]), meta=X)
+    taken = da.Array(layers, name, (tuple(heights), *X.chunks[1:]), meta=X)
+    if (np.diff(sources) >= 0).all():
+        return taken  # No row needs to leave its worker.
+
+    offsets, now = offsets_of(sizes), np.empty_like(starts)
+    now[order] = offsets_of(sizes[order])[:-1]
+    readers = [partial(_row_numbers, offsets[runs], sizes[runs]) for runs in by_source]
+    places = from_readers(unique_name("places"), readers, heights, (), np.int64)
+    return place_rows(taken, places, Spans(offsets, now, now))
 
 
-def _split_at_blocks(starts: Ints, sizes: Ints, bounds: Ints) -> pd.DataFrame:
-    """Runs that each lie in one `source` block, with `start` counted from that block's top."""
+def _split_at_blocks(starts: Ints, sizes: Ints, bounds: Ints) -> tuple[Ints, Ints, Ints]:
+    """Runs that each lie in one block: that block, the start counted from its top, the size."""
     stops = starts + sizes
     first = np.searchsorted(bounds, starts, side="right") - 1
     n_blocks = np.searchsorted(bounds, stops) - first
-    source = _row_numbers(first, n_blocks)
-    start = np.maximum(np.repeat(starts, n_blocks), bounds[source])
-    stop = np.minimum(np.repeat(stops, n_blocks), bounds[source + 1])
-    return pd.DataFrame({"source": source, "start": start - bounds[source], "size": stop - start})
+    sources = _row_numbers(first, n_blocks)
+    start = np.maximum(np.repeat(starts, n_blocks), bounds[sources])
+    stop = np.minimum(np.repeat(stops, n_blocks), bounds[sources + 1])
+    filled = stop > start
+    return sources[filled], (start - bounds[sources])[filled], (stop - start)[filled]
 
 
 def _row_numbers(starts: Ints, sizes: Ints) -> Ints:
@@ -80,14 +81,4 @@ def _row_numbers(starts: Ints, sizes: Ints) -> Ints:
 
 
 def _take(block: Values, starts: Ints, sizes: Ints) -> Values:
-    return block[_row_numbers(starts, sizes)]
-
-
-def _interleave(pieces: list[Values], sources: Ints, sizes: Ints) -> Values:
-    """Restore the order of runs that arrive as one piece from each source block."""
-    if len(pieces) == 1:
-        return pieces[0]
-    arrival = np.argsort(sources, kind="stable")
-    starts = np.empty_like(sizes)
-    starts[arrival] = offsets_of(sizes[arrival])[:-1]
-    return _take(np.concatenate(pieces), starts, sizes)
+    return block.take(_row_numbers(starts, sizes), axis=0)

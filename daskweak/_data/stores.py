@@ -11,6 +11,8 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+import locket
+
 from daskweak._data.locations import Location
 
 FORMAT = 1
@@ -110,6 +112,29 @@ def _write_mark(location: Location, mark: Mark) -> None:
         (location / _ZARR_FILE).write_text(json.dumps(group, indent=2))
     else:
         (location / _MARK_FILE).write_text(json.dumps(asdict(mark), indent=2))
+
+
+@contextmanager
+def sole_writer(location: Location) -> Iterator[None]:
+    """Wait for other writers of a local store. The system frees the lock of a killed process."""
+    if not location.is_local:
+        yield
+        return
+    location.parent.make_folder()
+    with locket.lock_file((location.parent / f".{location.name}.lock").url):
+        yield
+
+
+def amend(location: Location, mark: Mark, contents: dict[str, Any]) -> Mark:
+    """In one step, change what the mark of a zarr store says that it holds."""
+    if read_mark(location) != mark:
+        raise StoreError(f"{location} was changed by another writer meanwhile. Try again.")
+    mark = replace(mark, contents=mark.contents | contents)
+    group = json.loads((location / _ZARR_FILE).read_text())
+    group["attributes"]["daskweak"] = asdict(mark)
+    group.pop("consolidated_metadata", None)  # It would give the arrays' former shapes.
+    (location / _ZARR_FILE).replace_text(json.dumps(group, indent=2))
+    return mark
 
 
 def _swap_in(draft: Location, location: Location) -> None:

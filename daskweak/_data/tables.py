@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from daskweak._data.blocks import from_readers
 from daskweak._data.columns import FoundColumns
+from daskweak._data.flags import as_flags
 from daskweak._types import Values
 
 LEAVE_OUT = "leave the column out with --drop (drop= in Python)"
@@ -24,7 +25,8 @@ class Table:
     ----------
     X : dask array of shape (n_rows, n_features)
     y, ids : dask arrays of shape (n_rows,), or None
-        An empty cell is None, or NaN among fractions.
+        An empty cell is None, or NaN among fractions. Several label columns make y a matrix of 0
+        and 1, (n_rows, n_labels).
     features : list
         The columns that make up X, in order. A column of lists fills several columns of X.
     """
@@ -35,7 +37,11 @@ class Table:
 
     @property
     def y(self) -> da.Array | None:
-        return self.by_role.get("label")
+        if not (matrix := self.columns.label_matrix):
+            return self.by_role.get("label")
+        meta = np.empty(0, np.int8)
+        flags = [self.by_role[k].map_blocks(as_flags, v, meta=meta) for k, v in matrix.items()]
+        return da.stack(flags, axis=1).rechunk({1: -1})
 
     @property
     def ids(self) -> da.Array | None:

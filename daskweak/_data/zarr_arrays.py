@@ -39,13 +39,20 @@ class StoredArray:
     @classmethod
     def open(cls, store: Location, mark: Mark, path: str) -> StoredArray:
         try:
-            return cls(store, mark, zarr.open_array(store.url, path=path, mode="r", zarr_format=3))
+            opened = cls(
+                store, mark, zarr.open_array(store.url, path=path, mode="r", zarr_format=3)
+            )
         except (FileNotFoundError, ValueError) as error:
             raise StoreError(f"{store} is damaged: cannot open its array {path!r}.") from error
+        if opened.shape[0] > opened.array.shape[0]:
+            raise StoreError(f"{store} is damaged: its array {path!r} has lost rows.")
+        return opened
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return self.array.shape
+        """The mark has the last word: an unfinished append leaves rows beyond it."""
+        n_rows = self.mark.contents.get("lengths", {}).get(self.array.path, self.array.shape[0])
+        return (n_rows, *self.array.shape[1:])
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -60,7 +67,7 @@ class StoredArray:
         return self.array.attrs
 
     def __getitem__(self, rows: slice) -> Values:
-        if read_mark(self.store) != self.mark:
+        if (mark := read_mark(self.store)) is None or mark.write_id != self.mark.write_id:
             raise StoreError(
                 f"{self.store} was rewritten or removed after it was opened, or this worker "
                 "cannot see it. Open it again, at a path that all workers share."
@@ -71,7 +78,7 @@ class StoredArray:
             if not (self.store / self.array.path / key).exists():
                 raise StoreError(f"{self.store} is damaged: {self.array.path}/{key} is missing.")
         try:
-            return np.asarray(self.array[rows])
+            return np.asarray(self.array[start:stop])
         except (ValueError, RuntimeError) as error:  # What the codecs raise.
             raise StoreError(
                 f"{self.store} is damaged: cannot decode rows {start} to {stop} of "
@@ -81,11 +88,11 @@ class StoredArray:
 
 def read_lazily(array: zarr.Array[Any] | StoredArray) -> da.Array:
     """Blocks of whole rows and whole chunks, under a name that no earlier content has had."""
+    height = rows_per_block(array.shape, array.dtype, multiple_of=array.chunks[0])
     if isinstance(array, StoredArray):
-        height = array.chunks[0]
-        name = f"read-zarr-{tokenize(array.mark.write_id, array.store.url, array.array.path)}"
+        content = array.mark.write_id, array.store.url, array.array.path, array.shape
+        name = f"read-zarr-{tokenize(content, height)}"
     else:
-        height = rows_per_block(array.shape, array.dtype, multiple_of=array.chunks[0])
         name = unique_name("read-zarr")
     ranges = cut(array.shape[0], height)
     readers = [partial(_read_rows, array, rows) for rows in ranges]
@@ -123,7 +130,14 @@ def write_rows(target: zarr.Array[Any], start: int, rows: Values) -> None:
 def write_lazily(
     store: Location, path: str, array: da.Array, height: int | None = None
 ) -> list[Delayed]:
-    """Create an array, and return the tasks that fill it: exactly one for each chunk."""
-    target = create_array(store, path, array.shape, array.dtype, height)
-    blocks = numbered_blocks(array.rechunk(target.chunks))
-    return [dask.delayed(write_rows)(target, start, block) for start, block in blocks]
+    """Create an array, and return the tasks that fill it."""
+    return fill_lazily(create_array(store, path, array.shape, array.dtype, height), array)
+
+
+def fill_lazily(target: zarr.Array[Any], rows: da.Array) -> list[Delayed]:
+    """The tasks that write the last rows of `target`. Each chunk has exactly one writer."""
+    start, stop = target.shape[0] - len(rows), target.shape[0]
+    height = rows_per_block(target.shape, rows.dtype, multiple_of=target.chunks[0])
+    bounds = [start, *range(start - start % height + height, stop, height), stop]
+    blocks = numbered_blocks(rows.rechunk((tuple(np.diff(bounds).tolist()), *rows.shape[1:])))
+    return [dask.delayed(write_rows)(target, start + row, block) for row, block in blocks]

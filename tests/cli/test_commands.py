@@ -15,7 +15,7 @@ from sklearn.metrics import adjusted_rand_score
 
 import daskweak
 from daskweak._cli import main, outputs
-from daskweak._cli.methods import parse_params
+from daskweak._cli.methods import parse_params, takes_label_matrix
 from daskweak._data.bags import Bags
 from daskweak._models import estimators
 from daskweak.cluster import KMeans
@@ -293,3 +293,37 @@ def test_an_unreachable_scheduler_is_not_bad_input(tmp_path):
         address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
         assert address in run(f"{KMEANS} --scheduler {address}", code=1)
     assert [path.name for path in tmp_path.iterdir()] == ["table.csv"]
+
+
+@pytest.mark.parametrize(
+    "method", [name for name, cls in estimators().items() if takes_label_matrix(cls())]
+)
+def test_several_label_columns_make_a_matrix(table, method):
+    key = "bag" if getattr(estimators()[method], "takes_bags", False) else "id"
+    table = table.assign(sea=table["kind"] == "far", sky=(table["kind"] != "far") * 1, sun=0)
+    table.to_csv("table.csv", index=False)
+    table[[key, "y", "x"]].to_parquet("new.parquet")
+    options = f"--{key} {key} --features x --features y --label sea --label sky --label sun"
+    assert "50.0%" in run(f"fit {method} table.csv -o out {options}")
+    run("predict out new.parquet -o new")
+    truth = table.groupby(key)[["sea", "sky", "sun"]].first().astype(int)
+    for folder in "out", "new":
+        found = predictions(folder).set_index(key)
+        assert found.columns.tolist() == ["sea", "sky", "sun", "confidence"]
+        assert_array_equal(found[truth.columns].astype(int), truth)
+        assert_array_equal(zarr.open_array(f"{folder}/result.zarr/labels")[:], truth)
+        assert summary(folder)["sizes"] == truth.sum().to_dict()
+
+
+def test_label_columns_of_an_array_are_numbered(table):
+    far = table["kind"] == "far"
+    np.save("rows.npy", np.column_stack([table[["x", "y"]], far, ~far, np.arange(120)]))
+    run("fit binary-relevance rows.npy -o out --label 2 --label 3 --id 4")
+    assert_array_equal(predictions("out")["label_2"] == "1", far)
+    assert zarr.open_array("out/result.zarr/classes")[:].tolist() == [2, 3]
+
+
+def test_several_label_columns_need_a_method_and_values_for_them():
+    options = "table.csv -o out --features x --label kind --label y"
+    assert "takes one --label" in run(f"fit linear {options}", code=2)
+    assert "The label column" in run(f"fit ml-knn {options}", code=2)

@@ -12,6 +12,9 @@ from daskweak._engine import cache
 
 pytestmark = pytest.mark.usefixtures("several_blocks")
 
+# These read the rows once, whatever the memory budget.
+ONE_PASS = {"MLkNN"}
+
 
 def assert_identical(found, expected):
     assert found.keys() == expected.keys()
@@ -79,5 +82,5 @@ def test_reading_again_in_every_pass_gives_the_same_result(subject, X, y):
     with dask.config.set({"daskweak.memory-budget": 0}):
         streamed = subject.make().fit(inputs, labels)
     assert n_held == len(X)
-    assert sum(reads) >= 3 * len(X)
+    assert sum(reads) - n_held >= (1 if subject.cls.__name__ in ONE_PASS else 2) * len(X)
     assert_identical(subject.computed(streamed, X), subject.computed(held, X))

@@ -6,9 +6,11 @@ import pandas as pd
 import pytest
 import zarr
 from numpy.testing import assert_array_equal
+from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.model_selection import GroupKFold, cross_val_score
 
+from daskweak._data import shuffling
 from daskweak._data.bags import Bags
 
 SIZES = [3, 1, 25, 2, 7, 4]
@@ -55,7 +57,8 @@ def test_bags_describe_themselves(bags, arrays):
     assert bags.offsets.dtype == np.int64
     assert bags.instances.numblocks == (5, 1)
     assert repr(bags) == (
-        "<Bags: 6 bags, 42 instances (1 to 25 a bag), 2 float64 features, labelled, 3 groups>"
+        "<Bags: 6 bags, 42 instances (1 to 25 a bag), 2 float64 features, "
+        "2 classes ('yes': 3, 'no': 3), 3 groups>"
     )
 
 
@@ -200,3 +203,130 @@ def test_labels_indexed_by_bag_go_to_their_own_bags(ids):
     bags = Bags.from_instances(X, ids, labels=by_id, groups=by_id)
     assert bags.labels.tolist() == bags.groups.tolist() == ["ill", "well"]
     assert Bags.from_instances(X, ids, pd.Series(["p", "q"])).labels.tolist() == ["p", "q"]
+
+
+def test_labels_indexed_by_bag_must_have_every_bag(arrays):
+    by_id = pd.Series(LABELS, IDS)
+    assert Bags.from_arrays(arrays, by_id[::-1], ids=IDS).labels.tolist() == LABELS
+    with pytest.raises(ValueError, match="lacks bag 'e'"):
+        Bags.from_arrays(arrays, by_id.rename({"e": "E"}), ids=IDS)
+
+
+def test_a_gap_among_text_labels_stays_a_gap(arrays):
+    assert pd.isna(Bags.from_arrays(arrays[:2], ["ill", np.nan]).labels).tolist() == [False, True]
+
+
+def test_iterating_reads_each_block_once(arrays):
+    reads = []
+    X = da.from_array(np.concatenate(arrays), chunks=((0, 4, 10, 0, 10, 18), 2))
+    X = X.map_blocks(lambda block: reads.append(len(block)) or block, meta=arrays[0])
+    for found, expected in zip(Bags(X, np.cumsum([0, *SIZES])), arrays, strict=True):
+        assert_array_equal(found, expected)
+    assert sum(reads) == sum(SIZES)
+
+
+def test_users_text_stays_text_in_the_displays(arrays):
+    text = "<b>\x1b[2J&"
+    extras = {text: [array[:, 0] for array in arrays]}
+    for labels in [text] * 6, pd.DataFrame({text: [1] * 6, "sky": [0, 1] * 3}):
+        bags = Bags.from_arrays(arrays, labels, [text] * 6, [text] * 6, extras)
+        with dask.config.set(scheduler=lambda *_, **__: pytest.fail("computed")):
+            assert repr(bags).isprintable()
+            page = bags._repr_html_()
+        assert page.count("<b>") == 1
+        assert page.count("<td>&lt;b&gt;\x1b[2J&amp;") == 15
+    assert r"2 labels ('<b>\x1b[2J&': 6, 'sky': 3)" in repr(bags)
+    assert "0 bags" in bags[:0]._repr_html_()
+    assert "1 bags unlabelled" in repr(Bags.from_arrays(arrays[:3], [1, None, 0]))
+
+
+@pytest.mark.parametrize("lazy", [False, True])
+@pytest.mark.parametrize("layout", ["packed", "nested"])
+def test_extras_and_label_matrices_stay_with_their_rows(frame, tmp_path, lazy, layout):
+    frame["tile"] = [None, *(f"tile {i}" for i in range(1, 42))]
+    frame["ill"], frame["old"] = frame["tumour"] == "yes", frame["patient"] // 3
+    frame = frame.sample(frac=1, random_state=0, ignore_index=True)
+    expected = [rows for _, rows in frame.groupby("slide", sort=False)][::-2]
+    given = dd.from_pandas(frame, npartitions=5) if lazy else frame
+    given = given.drop(columns=["tumour", "patient"])
+    bags = Bags.from_frame(given, bag="slide", label=["ill", "old"], extras=["tile", "y"])
+    bags.extras["pair"] = da.stack([bags.instances] * 2, axis=1)
+    bags[::-1].to_zarr(tmp_path / "b.zarr", layout=layout)
+    bags, rows = Bags.from_zarr(tmp_path / "b.zarr")[::2], pd.concat(expected)
+    assert_holds(bags, [each[["x"]].to_numpy() for each in expected])
+    assert_array_equal(bags.extras["y"], rows["y"])
+    assert_array_equal(bags.extras["pair"], rows[["x", "x"]].to_numpy()[..., None])
+    assert bags.extras["tile"].compute().tolist() == [
+        None if pd.isna(tile) else tile for tile in rows["tile"]
+    ]
+    assert bags.label_names == ["ill", "old"]
+    assert bags.labels.tolist() == [each[["ill", "old"]].iloc[0].tolist() for each in expected]
+
+
+@pytest.mark.filterwarnings("ignore:Dask currently has limited support")
+def test_extras_and_label_matrices_from_arrays(arrays):
+    Y, X, ids = np.eye(6, 3), np.concatenate(arrays), np.repeat(IDS, SIZES)
+    order = np.r_[0, 3, 4, 29, 31, 38, 1, 2, 5:29, 30, 32:38, 39:42]
+    for bags in (
+        Bags.from_arrays(arrays, sparse.csr_array(Y), extras={"at": [-each for each in arrays]}),
+        Bags.from_instances(X[order], ids[order], Y, extras={"at": -X[order]}),
+        Bags.from_instances(
+            zarr.array(X[order], chunks=(5, 1)),
+            dd.from_pandas(pd.Series(ids[order]), npartitions=3),
+            pd.DataFrame(Y, IDS)[::-1],
+            extras={"at": -da.from_array(X[order], 9)},
+        ),
+    ):
+        assert_holds(bags, arrays)
+        assert_array_equal(bags.extras["at"], -X)
+        assert_array_equal(bags.labels, Y)
+
+
+def test_bad_extras_and_label_matrices_are_named(arrays, frame, tmp_path):
+    with pytest.raises(ValueError, match=r"extra 'at' of bag 'b' has shape \(3,\), not \(1,\)"):
+        Bags.from_arrays(arrays, ids=IDS, extras={"at": [np.ones(3)] * 6})
+    with pytest.raises(ValueError, match=r"extra 'at' has shape \(2,\), but there are 42"):
+        Bags.from_instances(frame[["x"]], frame["slide"], extras={"at": [1, 2]})
+    with pytest.raises(ValueError, match=r"extra '\.\./up' cannot be a folder"):
+        Bags.from_arrays(arrays, extras={"../up": arrays}).to_zarr(tmp_path / "b.zarr")
+    with pytest.raises(ValueError, match="MultiLabelBinarizer"):
+        Bags.from_arrays(arrays[:2], [["sea"], ["sea", "sky"]])
+    with pytest.raises(ValueError, match="'patient' holds 2 for bag 'c/d'"):
+        Bags.from_frame(frame, bag="slide", label=["tumour", "patient"])
+    frame.loc[1, "tumour"] = "no"
+    with pytest.raises(ValueError, match="Bag '007' has more than one label 'tumour'"):
+        Bags.from_frame(frame, bag="slide", label=["tumour", "patient"])
+
+
+def test_the_arrays_beside_a_hand_built_bag_are_its_extras(arrays, tmp_path):
+    root = zarr.open_group(tmp_path / "b.zarr")
+    for i, array in enumerate(arrays[:2]):
+        for name, values in {"instances": array, "at": -array[:, 0], "size": np.ones(9)}.items():
+            root.create_array(f"slide{i}/{name}", data=values)
+    bags = Bags.from_zarr(tmp_path / "b.zarr")
+    assert list(bags.extras) == ["at"]
+    assert_array_equal(bags.extras["at"], -bags.instances[:, 0])
+
+
+@pytest.mark.parametrize("few_parcels", [4096, 0], ids=["one stage", "two stages"])
+def test_rows_scattered_over_many_blocks_find_their_places(monkeypatch, few_parcels):
+    monkeypatch.setattr(shuffling, "_FEW_PARCELS", few_parcels)
+    rng = np.random.default_rng(0)
+    ids, X = rng.integers(40, size=300) ** 2 // 30, rng.normal(size=(300, 2))
+    expected = [X[ids == name] for name in pd.unique(ids)]
+    with dask.config.set(scheduler="synchronous"):
+        bags = Bags.from_instances(da.from_array(X, 11), ids)
+        assert max(bags.instances.chunks[0]) == 10 < bags.sizes.max()
+        assert_holds(bags, expected)
+        index = rng.integers(len(bags), size=50)
+        assert_holds(Bags.from_arrays(expected)[index], [expected[i] for i in index])
+
+
+def test_the_graph_of_a_selection_grows_far_slower_than_the_pairs_of_blocks():
+    n_bags, n_blocks = 20_000, 400
+    X = da.zeros((50 * n_bags, 2), chunks=(50 * n_bags // n_blocks, 2))
+    bags, order = Bags(X, 50 * np.arange(n_bags + 1)), np.random.default_rng(0).permutation(n_bags)
+    with dask.config.set({"daskweak.read-block-size": X.nbytes // n_blocks}):
+        assert len(bags[order].instances.dask) < n_blocks**2 / 8
+        assert len(bags[::-1].instances.dask) < 8 * n_blocks
+        assert len(bags[np.sort(order[::2])].instances.dask) == 2 * n_blocks

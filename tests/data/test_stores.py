@@ -118,7 +118,7 @@ def test_a_lost_bag_of_a_nested_store_is_an_error(tmp_path):
 
 def test_a_truncated_chunk_is_an_error(store):
     (store / "instances/c/1/0").write_bytes(bytes(8))
-    with pytest.raises(ValueError, match="is damaged: cannot decode rows 4 to 8"):
+    with pytest.raises(ValueError, match="is damaged: cannot decode rows 0 to 10"):
         Bags.from_zarr(store).instances.compute()
 
 

@@ -1,0 +1,108 @@
+"""The labels and groups of bags, looked up by id in a table with a row for each."""
+
+import posixpath
+import warnings
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from daskweak._data.columns import Columns, label_roles, listing
+from daskweak._data.flags import as_flags
+from daskweak._data.locations import Location
+from daskweak._types import Values
+
+
+def as_table(table: Any) -> pd.DataFrame:
+    """A frame from a frame, a Series, a dict by id, or the path of a CSV or Parquet file."""
+    if hasattr(table, "compute"):
+        table = table.compute()
+    if isinstance(table, Mapping):
+        table = pd.DataFrame(list(table.values()), index=pd.Index(list(table), name="id"))
+    if isinstance(table, pd.Series | pd.DataFrame):
+        return pd.DataFrame(table)
+    location = Location.of(table)
+    if not location.exists():
+        raise FileNotFoundError(f"{location} does not exist.")
+    with location.open() as stream:
+        if stream.read(4) == b"PAR1":
+            return pd.read_parquet(stream)
+    from daskweak._data.csv_tables import read_small_csv  # DuckDB is slow to import.
+
+    return read_small_csv(location)
+
+
+def look_up(
+    table: pd.DataFrame, ids: Values, label: Any, group: Hashable | None
+) -> tuple[Any, Values | None]:
+    """The labels and groups of the bags `ids`. By default, labels are all other columns."""
+    roles = {**label_roles(label), "group": group}
+    named = {k: v for k, v in roles.items() if v is not None}
+    named = {
+        role: Columns(features=[name]).find(list(table), "The table of labels").features[0]
+        for role, name in named.items()
+    }
+    rows = _rows_of(table, ids, list(named.values()))
+    groups = _column(rows, named.pop("group")) if "group" in named else None
+    names = list(named.values()) or [name for name in rows if group is None or name != group]
+    if not names:
+        return None, groups
+    if len(names) == 1 and not isinstance(label, list):
+        return _column(rows, names[0]), groups
+    try:
+        flags = {name: as_flags(_column(rows, name), name, ids) for name in names}
+    except ValueError as error:
+        raise ValueError(f"{error} Choose among {listing(names)} with label=.") from None
+    return pd.DataFrame(flags), groups
+
+
+def _rows_of(table: pd.DataFrame, ids: Values, used: list[Any]) -> pd.DataFrame:
+    """The rows with each bag's id, indexed by it. Of the columns, the first with most holds ids."""
+    choices = {name: table[name] for name in table if name not in used and table.shape[1] > 1}
+    choices[None] = table.index.to_series()
+    if table.index.name is not None or not pd.api.types.is_integer_dtype(table.index):
+        choices = {None: choices.pop(None), **choices}
+    owners = {name: _owners(cells, ids) for name, cells in choices.items()}
+    id_column = max(owners, key=lambda name: len(set(owners[name]) - {None}))
+    own = pd.Index(owners[id_column], dtype=object)
+    if len(missing := ids[~pd.Index(ids, dtype=object).isin(own)]):
+        raise ValueError(
+            f"The table has no row for bag {listing(missing.tolist())}. Its ids seem to be "
+            f"{listing(choices[id_column].tolist())}. Add the rows, or leave out the files."
+        )
+    if len(spare := choices[id_column][own.isna()].dropna()):
+        warnings.warn(f"The table's bag {listing(spare.tolist())} has no file.", stacklevel=4)
+    rows = table if id_column is None else table.drop(columns=[id_column])
+    return rows.set_axis(own).loc[ids]
+
+
+def _owners(cells: pd.Series, ids: Values) -> list[str | None]:
+    """The bag that each cell names: as its id, as the name of a file, or as its number."""
+    by_text = {name: name for name in ids}
+    by_number: dict[Any, str | None] = {}
+    for name in filter(str.isdecimal, ids):
+        by_number[int(name)] = None if int(name) in by_number else name
+
+    def owner(cell: Any) -> str | None:
+        if not isinstance(cell, str):
+            return by_text.get(str(cell)) or by_number.get(cell if np.isscalar(cell) else None)
+        path = cell.strip().replace("\\", "/")
+        stem, suffix = posixpath.splitext(path)
+        stem = stem if suffix[1:2].isalpha() else path
+        return by_text.get(path) or by_text.get(stem) or by_text.get(posixpath.basename(stem))
+
+    return [owner(cell) for cell in cells.tolist()]
+
+
+def _column(rows: pd.DataFrame, name: Any) -> Values:
+    """One value for each bag, whose rows must agree."""
+    cells = rows[name].astype(object).where(rows[name].notna(), None)
+    pairs = pd.DataFrame({"bag": rows.index, "cell": cells.array}).drop_duplicates()
+    if (repeated := pairs["bag"].duplicated()).any():
+        bag = pairs["bag"][repeated].iloc[0]
+        raise ValueError(
+            f"Bag {bag!r} has more than one {name!r} in the table: "
+            f"{listing(cells[[bag]].unique().tolist())}. Give it one row."
+        )
+    return cells[~rows.index.duplicated()].infer_objects().to_numpy(na_value=None)
