@@ -2,6 +2,7 @@
 
 from daskweak.multilabel._binary_relevance import BinaryRelevance
 from daskweak.multilabel._mimlboost import MIMLBoost
+from daskweak.multilabel._mimlsvm import MIMLSVM
 from daskweak.multilabel._mlknn import MLkNN
 
-__all__ = ["BinaryRelevance", "MIMLBoost", "MLkNN"]
+__all__ = ["MIMLSVM", "BinaryRelevance", "MIMLBoost", "MLkNN"]
