@@ -131,6 +131,9 @@ class BagRows:
         """An aligned argument for passes over `rows`."""
         return self.rows.each(self._pieces)
 
+    def hold_if_fits(self) -> BagRows:
+        return BagRows(self.rows.hold_if_fits(), self.offsets)
+
     def each(self, values: Values) -> Blocks[Values]:
         """One value for each bag, as an aligned argument with one for each of a block's pieces."""
         return self.rows.each(values[pieces.bags] for pieces in self._pieces)

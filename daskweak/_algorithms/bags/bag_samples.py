@@ -33,6 +33,17 @@ class BagSample:
     def sizes(self) -> Ints:
         return np.diff(self.offsets)
 
+    @cached_property
+    def owners(self) -> Ints:
+        """Each row's bag, as a position in the sample."""
+        return np.repeat(np.arange(len(self)), self.sizes)
+
+    def joined(self, other: BagSample) -> BagSample:
+        """The instances of both samples, which are of the same bags."""
+        order = np.argsort(np.append(self.owners, other.owners), kind="stable")
+        X = np.concatenate([self.X, other.X])[order]
+        return BagSample(self.numbers, X, self.offsets + other.offsets)
+
     def bag_rows(self, effort: float = 1) -> BagRows:
         """As held blocks on this machine, for the algorithms that run on all bags."""
         return BagRows(open_rows(self.X, local=True, effort=effort).hold(), self.offsets)

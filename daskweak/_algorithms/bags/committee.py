@@ -1,0 +1,163 @@
+"""Five views of bags, a model of each, and the blend of them that suits held-out bags best."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+from scipy.special import expit, log_softmax
+
+from daskweak._algorithms.bags.bag_rows import BagRows
+from daskweak._algorithms.bags.concepts import ClassConcepts
+from daskweak._algorithms.bags.embeddings import Embedding, Joint, MeanMap, Miles, Summary
+from daskweak._algorithms.bags.experts import Labels, kernel_ridge, linear_ridge
+from daskweak._algorithms.bags.survey import Survey
+from daskweak._algorithms.bags.validation import Blend, best_cut
+from daskweak._algorithms.bags.witnesses import Regression, Search, joint_model
+from daskweak._algorithms.forest import Forest, grow_forest
+from daskweak._algorithms.linear.solver import LinearModel
+from daskweak._algorithms.nystrom import NystromMap
+from daskweak._algorithms.similarities import KernelModel, Similarities
+from daskweak._data.records import stored
+from daskweak._engine.blocks import unique_name
+from daskweak._kernels import segments
+from daskweak._kernels.matrices import unit_rows
+from daskweak._types import Float64s, Floats, Ints, Matrix
+
+MEMBERS = ("summary_forest", "summary_kernel", "mean_map", "miles", "witnesses")
+N_FOLDS = 12
+_WITNESS_FOLDS = 4  # each a union of the folds above, as the search costs far more
+_N_LANDMARKS, _N_PROTOTYPES = 512, 512
+# For instances with a total variance of 1; then for bags with a mean squared distance of 1.
+_MEAN_MAP_GAMMA, _MILES_GAMMA = 3.0, 0.5
+_SUMMARY_BAG_GAMMA, _MILES_BAG_GAMMA = 1.0, 0.5
+
+
+@stored("top-scores-embedding")
+@dataclass(frozen=True)
+class TopScores(Embedding):
+    """Each score of a bag's best instance by that score."""
+
+    model: KernelModel
+
+    @property
+    def width(self) -> int:
+        return len(self.model.intercepts)
+
+    @property
+    def scratch(self) -> int:
+        return self.model.similarities.scratch
+
+    def parts(self, X: Floats, cuts: Ints) -> Floats:
+        return segments.maxima(self.model.scores(X), cuts)
+
+    def merge(self, parts: Floats, cuts: Ints) -> Floats:
+        return segments.maxima(parts, cuts)
+
+
+@stored("witness-concepts")
+@dataclass(frozen=True)
+class WitnessConcepts(ClassConcepts):
+    """The log odds that a bag with this top instance has the concept, at even prior odds."""
+
+    model: KernelModel
+    negative: int | None
+
+    @staticmethod
+    def of(of_classes: KernelModel, negative: int | None) -> WitnessConcepts:
+        kept = np.arange(len(of_classes.intercepts)) != negative
+        return WitnessConcepts(of_classes.only(kept), negative)
+
+    def _scores(self, X: Matrix) -> Float64s:
+        return self.model.scores(np.asarray(X))
+
+
+@stored("committee")
+@dataclass(frozen=True)
+class Committee:
+    views: Joint  # the summary, mean map, MILES, and the witnesses' log odds for each class
+    summary_forest: Forest
+    summary_kernel: KernelModel
+    mean_map: LinearModel
+    miles: KernelModel
+    blend: Blend
+
+    def log_probabilities(self, bags: BagRows) -> Float64s:
+        """One pass: (n_bags, n_classes)."""
+        vectors, width = self.views.of(bags), len(self.blend.intercepts)
+        chunks, meta = (vectors.chunks[0], (width,)), np.empty((0, width))
+        name = unique_name("committee")
+        return vectors.map_blocks(self._of_vectors, chunks=chunks, meta=meta, name=name).compute()
+
+    def _of_vectors(self, vectors: Floats) -> Float64s:
+        summary, mean_map, miles, log_odds = self.views.split(vectors.astype(np.float64))
+        scores = [
+            self.summary_forest.probabilities(summary),
+            self.summary_kernel.scores(summary),
+            self.mean_map.scores(unit_rows(mean_map)),
+            self.miles.scores(miles),
+            expit(log_odds),
+        ]
+        return log_softmax(self.blend.logits(np.array(scores)), axis=1)
+
+
+class Convened(NamedTuple):
+    committee: Committee
+    witnesses: KernelModel  # log odds, with a column for each class
+    misfits: Float64s  # of those
+    held_out: Float64s  # (n_members, n_bags, n_classes)
+
+
+def convene(bags: BagRows, labels: Labels, survey: Survey, rng: Generator) -> Convened:
+    """One pass. `survey` is of the same bags."""
+    n_classes, folds = labels.codes.max() + 1, labels.folds % _WITNESS_FOLDS
+    found = _search(survey, labels, folds, rng)
+    views = _views(survey, rng)
+    to_validate = TopScores(
+        joint_model(
+            survey.sample, survey.scaling, [one for by_class in found[:-1] for one in by_class]
+        )
+    )
+    joint = Joint([*views, to_validate])
+    summary, mean_map, miles, peaks = joint.split(joint.gather(bags))
+    peaks = peaks.reshape(len(bags), -1, n_classes)[np.arange(len(bags)), folds].astype(np.float64)
+    cuts = [best_cut(peaks[:, c], labels.codes == c, labels.weights) for c in range(n_classes)]
+    thresholds, slopes, misfits = np.transpose(cuts)
+    final = joint_model(survey.sample, survey.scaling, found[-1])
+    witnesses = KernelModel(final.similarities, slopes * final.duals, -slopes * thresholds)
+
+    models, scores = zip(
+        grow_forest(summary, labels.codes, labels.weights, labels.groups, rng),
+        kernel_ridge(summary, labels, _SUMMARY_BAG_GAMMA, rng),
+        linear_ridge(unit_rows(mean_map.astype(np.float64)), labels),
+        kernel_ridge(miles, labels, _MILES_BAG_GAMMA, rng),
+        strict=True,
+    )
+    held_out = np.array([*scores, expit(slopes * (peaks - thresholds))])
+    blend = Blend.on(held_out, labels.codes, labels.weights)
+    committee = Committee(Joint([*views, TopScores(witnesses)]), *models, blend)
+    return Convened(committee, witnesses, misfits, held_out)
+
+
+def _search(survey: Survey, labels: Labels, folds: Ints, rng: Generator) -> list[list[Regression]]:
+    """For each fold left out and then for none, the regression of each class."""
+    sample = survey.sample
+    codes, folds = labels.codes[sample.numbers], folds[sample.numbers]
+    groups = np.unique(labels.groups[sample.numbers], return_inverse=True)[1]
+    found: list[list[Regression]] = [[] for _ in range(_WITNESS_FOLDS + 1)]
+    for code in range(labels.codes.max() + 1):
+        search = Search.on(sample, survey.scaling, codes == code, groups, survey.oddest, rng)
+        for fold, of_classes in enumerate(found):
+            of_classes.append(search.run(folds != fold, rng))
+    return found
+
+
+def _views(survey: Survey, rng: Generator) -> list[Embedding]:
+    landmarks = Similarities.to(survey.draw(_N_LANDMARKS, rng), survey.scaling, _MEAN_MAP_GAMMA)
+    return [
+        Summary(survey.scaling),
+        MeanMap(landmarks, NystromMap.on(landmarks.points, 1).whitening),
+        Miles(Similarities.to(survey.draw(_N_PROTOTYPES, rng), survey.scaling, _MILES_GAMMA)),
+    ]

@@ -1,0 +1,59 @@
+"""Models of a table with a row for each bag. Each also scores its training bags as if unseen."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+from scipy.linalg import cho_factor, cho_solve
+
+from daskweak._algorithms.linear.solver import LinearModel
+from daskweak._algorithms.nystrom import NystromMap
+from daskweak._algorithms.similarities import KernelModel, Similarities
+from daskweak._algorithms.standardizing import Scaling
+from daskweak._kernels.matrices import squared_norms
+from daskweak._types import Float64s, Floats, Ints
+
+_MOST_CENTERS = 512
+_RIDGE = 0.1  # for features with a total variance of 1
+
+
+class Labels(NamedTuple):
+    """For each bag."""
+
+    codes: Ints
+    weights: Float64s
+    groups: Ints
+    folds: Ints
+
+
+def linear_ridge(features: Float64s, labels: Labels) -> tuple[LinearModel, Float64s]:
+    """Least squares for the classes' indicators, and each fold's scores by the other folds."""
+    targets = np.eye(labels.codes.max() + 1)[labels.codes]
+    origin = features.mean(axis=0)
+    Z = np.column_stack([features - origin, np.ones(len(features))])
+    penalty = _RIDGE * (squared_norms(Z[:, :-1]).mean() or 1)
+    penalties = np.diag(np.append(np.full(len(origin), penalty), 0))
+    weighted = Z.T * labels.weights
+    gram, moments, held_out = weighted @ Z + penalties, weighted @ targets, np.empty_like(targets)
+    for fold in np.unique(labels.folds):
+        own = labels.folds == fold
+        part = weighted[:, own]
+        factor = cho_factor(gram - part @ Z[own], check_finite=False)
+        held_out[own] = Z[own] @ cho_solve(factor, moments - part @ targets[own])
+    theta = cho_solve(cho_factor(gram), moments)
+    return LinearModel(theta[:-1].T.copy(), theta[-1] - origin @ theta[:-1]), held_out
+
+
+def kernel_ridge(
+    vectors: Floats, labels: Labels, gamma: float, rng: Generator
+) -> tuple[KernelModel, Float64s]:
+    """The same with the Gaussian kernel. γ is relative to the mean squared distance."""
+    X = vectors[np.sort(rng.permutation(len(vectors))[:_MOST_CENTERS])].astype(np.float64)
+    factor = np.sqrt(gamma / (2 * X.var(axis=0).sum() or 1))
+    similarities = Similarities.to(X, Scaling(X.mean(axis=0), np.full(X.shape[1], factor)))
+    whitening = NystromMap.on(similarities.points, 1).whitening
+    features = KernelModel(similarities, whitening, np.zeros(whitening.shape[1]))
+    model, held_out = linear_ridge(features.scores(vectors), labels)
+    return KernelModel(similarities, whitening @ model.coefficients.T, model.intercepts), held_out

@@ -1,0 +1,145 @@
+from collections.abc import Sequence
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from daskweak._algorithms.bags import codebooks
+from daskweak._algorithms.bags.instance_features import instance_scaling
+from daskweak._algorithms.bags.occupancy import Occupancy
+from daskweak._algorithms.centers.seeding import spread_centers
+from daskweak._algorithms.linear.solver import totals_by_class
+from daskweak._base import fitting
+from daskweak._base.bags import BaseBagClassifier
+from daskweak._base.class_weights import require_two_classes
+from daskweak._base.learners import ESTIMATOR, Learner, chosen_estimator
+from daskweak._base.parameters import AUTO, BOOLEAN, RANDOM_STATE, Allowed, integer
+from daskweak._engine import map_rows, new_seed, open_rows, session
+from daskweak._types import Float64s, Values
+from daskweak.linear_model import LinearClassifier
+
+_N_SIZES, _FEWEST_CLUSTERS, _MOST_CLUSTERS = 15, 20, 256
+_SIZES = Allowed(
+    "a list of positive integers",
+    lambda sizes: (
+        isinstance(sizes, list | tuple | range | np.ndarray)
+        and len(sizes) > 0
+        and all(map(integer(1).contains, sizes))
+    ),
+)
+
+
+class CCE(BaseBagClassifier):
+    """A vote of classifiers that see which clusters of instances a bag has.
+
+    For classes that depend on a combination of kinds of instances, not on one. Each member
+    clusters the instances by k-means, with its own number of clusters, and describes a bag by a
+    bit for each cluster. Large bags have an instance in nearly every cluster, and suit
+    `BagClassifier` better.
+
+    A fit is three passes: the features' spreads, a sample for the centres, and the bits of all
+    members. The client holds those bits.
+
+    Parameters
+    ----------
+    estimator : classifier or None
+        Learns from the bits. By default a linear SVM.
+    n_clusters : list of int, or "auto"
+        One for each member. "auto" is 15 sizes from 20 to twice the number of bags, at most 256.
+    standardize : bool
+        Scale each feature by its spread in the training bags.
+    random_state : int, RandomState or None
+
+    Attributes
+    ----------
+    classes_ : array (n_classes,)
+    cluster_centers_ : list of arrays (n_clusters, n_features)
+    estimators_ : list of fitted classifiers
+
+    References
+    ----------
+    Zhou and Zhang (2007), Solving multi-instance problems with classifier ensemble based on
+    constructive clustering.
+    """
+
+    _allowed: ClassVar[dict[str, Allowed]] = {
+        "estimator": ESTIMATOR,
+        "n_clusters": AUTO | integer(1) | _SIZES,
+        "standardize": BOOLEAN,
+        "random_state": RANDOM_STATE,
+    }
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        n_clusters: Sequence[int] | int | str = "auto",
+        standardize: bool = True,
+        random_state: Any = None,
+    ) -> None:
+        self.estimator = estimator
+        self.n_clusters = n_clusters
+        self.standardize = standardize
+        self.random_state = random_state
+
+    @fitting
+    def fit(self, bags: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Learn from bags and their labels, by default `bags.labels`.
+
+        A bag of weight w counts as w copies.
+        """
+        bags = self._training_bags(bags)
+        codes = self._learn_classes(self._bag_labels(bags, y), len(bags))
+        weights = self._bag_weights(sample_weight, len(bags))
+        require_two_classes(self.classes_, totals_by_class(codes, weights, len(self.classes_)))
+        rows, rng = self._bag_rows(bags).hold_if_fits(), self._generator()
+        sizes = self._sizes(np.count_nonzero(weights), int(bags.sizes[weights > 0].sum()))
+        scaling = instance_scaling(rows, weights, self.standardize)
+        drawn = codebooks.draw_scaled(rows, scaling, max(sizes), rng, weights)
+        self._occupancy = Occupancy(scaling, [spread_centers(drawn, k, rng) for k in sizes])
+
+        svm = LinearClassifier("squared_hinge", standardize=False, tol=1e-4)
+        learner = Learner(chosen_estimator(self.estimator, svm), self.classes_, new_seed(rng))
+        self._members = [
+            learner.fit(open_rows(bits, codes, weights, local=True).hold_if_fits())
+            for bits in self._occupancy.bits(rows)
+        ]
+        self.cluster_centers_ = [
+            codebooks.unscaled(own, scaling) for own in self._occupancy.centers
+        ]
+        self.estimators_ = [member.estimator for member in self._members]
+        return self
+
+    def decision_function(self, bags: Any) -> Float64s:
+        """Each class's share of the votes; for two classes, the lead of `classes_[1]`.
+
+        The members' mean probabilities count as less than one more vote, which settles ties.
+        """
+        shares = self._shares(bags)
+        return shares[:, 1] - shares[:, 0] if len(self.classes_) == 2 else shares
+
+    def predict(self, bags: Any) -> Values:
+        """The class of each bag, by a majority of the members."""
+        codes = self._shares(bags).argmax(axis=1)
+        return self.classes_[codes]
+
+    def _shares(self, bags: Any) -> Float64s:
+        bags = self._new_bags(bags)
+        votes, n_members = np.zeros((len(bags), len(self.classes_))), len(self._members)
+        with session("CCE.predict"):
+            all_bits = self._occupancy.bits(self._bag_rows(bags))
+            for member, bits in zip(self._members, all_bits, strict=True):
+                probabilities = map_rows(member.probabilities, bits, np.float64, votes.shape[1])
+                votes[np.arange(len(bags)), probabilities.argmax(axis=1)] += 1
+                votes += probabilities / (2 * n_members)
+        return votes / (n_members + 0.5)
+
+    def _sizes(self, n_bags: int, n_instances: int) -> list[int]:
+        if AUTO.contains(self.n_clusters):
+            most = min(2 * n_bags, _MOST_CLUSTERS, n_instances)
+            return np.linspace(min(_FEWEST_CLUSTERS, most), most, _N_SIZES, dtype=int).tolist()
+        sizes = np.ravel(self.n_clusters).tolist()
+        if max(sizes) > n_instances:
+            raise ValueError(
+                f"n_clusters={max(sizes)} is more than the {n_instances} instances. Lower it."
+            )
+        return sizes
