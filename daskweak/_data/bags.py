@@ -251,11 +251,12 @@ class Bags:
         if chosen.ndim != 1:
             raise IndexError(f"Bags take an integer, slice, mask or 1-D index array, not {key!r}.")
         starts, sizes = self.offsets[chosen], self.sizes[chosen]
-        parts = self._parts._replace(
-            instances=take_runs(self.instances, starts, sizes),
+        whole = self._parts
+        parts = whole._replace(
+            instances=take_runs(whole.instances, starts, sizes),
             offsets=offsets_of(sizes),
-            per_bag={name: values[chosen] for name, values in self._parts.per_bag.items()},
-            extras={name: take_runs(values, starts, sizes) for name, values in self.extras.items()},
+            per_bag={name: values[chosen] for name, values in whole.per_bag.items()},
+            extras={name: take_runs(array, starts, sizes) for name, array in whole.extras.items()},
         )
         return self._of(parts)
 
@@ -289,7 +290,7 @@ class Bags:
         found = {k: per_bag(v, k, len(self)) for k, v in columns.items() if v is not None}
         extras = _checked_extras(self.extras, len(self.instances))
         lazy = {name: as_row_blocks(values) for name, values in extras.items()}
-        return Parts(self.instances, self.offsets, found, lazy, self.label_names)
+        return Parts(as_row_blocks(self.instances), self.offsets, found, lazy, self.label_names)
 
     @classmethod
     def _of(cls, parts: Parts) -> Bags:
