@@ -62,7 +62,21 @@ def test_a_fit_on_an_array_predicts_a_table_less_its_dropped_columns(table):
     assert adjusted_rand_score(table["kind"], predictions("new")["label"]) == 1
 
 
-@pytest.mark.parametrize("method", estimators())
+PREDICTORS = [name for name, cls in estimators().items() if hasattr(cls, "predict")]
+
+
+@pytest.mark.parametrize("method", [name for name in estimators() if name not in PREDICTORS])
+def test_a_transformer_writes_its_vectors(table, method):
+    run(f"fit {method} table.csv -o out --bag bag --features x --features y")
+    run("predict out table.csv -o new")
+    bags = Bags.from_frame(table, bag="bag", features=["x", "y"])
+    for folder in "out", "new":
+        vectors = daskweak.read(f"{folder}/result.zarr/embedding")
+        assert_allclose(vectors, daskweak.load("out/model").transform(bags))
+        assert predictions(folder)["bag"].tolist() == bags.ids.tolist()
+
+
+@pytest.mark.parametrize("method", PREDICTORS)
 def test_every_method_fits_and_predicts(table, method):
     model = estimators()[method]()
     key = "bag" if getattr(model, "takes_bags", False) else "id"

@@ -7,6 +7,7 @@ import dask
 import numpy as np
 import pytest
 from sklearn.base import is_classifier
+from sklearn.cluster import AgglomerativeClustering
 from sklearn.utils import get_tags
 
 from daskweak._models.registry import estimators
@@ -37,6 +38,7 @@ PER_ROW_ATTRIBUTES = (
     "embedding_",
 )
 PER_ROW_METHODS = ("predict", "predict_proba", "decision_function", "transform", "score_samples")
+PER_INSTANCE_METHODS = ("instance_scores", "predict_instances")
 
 
 @dataclass
@@ -50,6 +52,10 @@ class Subject:
     @property
     def takes_bags(self):
         return getattr(self.cls, "takes_bags", False)
+
+    @property
+    def predicts(self):
+        return hasattr(self.cls, "predict")
 
     @property
     def supervised(self):
@@ -94,10 +100,17 @@ class Subject:
         y = self.per_sample(y) if self.supervised else None
         return self.make().fit(self.inputs(X), y, **fit_params)
 
+    def predict(self, model, X):
+        """A label for each sample. For a transformer, the clusters of its vectors."""
+        if self.predicts:
+            return np.asarray(model.predict(self.inputs(X)))
+        vectors = np.asarray(model.transform(self.inputs(X)))
+        return AgglomerativeClustering(3).fit_predict(vectors)
+
     def results(self, model, X):
         """Everything per row that a fitted model gives, as it gives it."""
         inputs = self.inputs(X)
-        methods = ("instance_scores", "predict_instances") if self.takes_bags else PER_ROW_METHODS
+        methods = PER_INSTANCE_METHODS if self.takes_bags and self.predicts else PER_ROW_METHODS
         return {
             **{name: getattr(model, name) for name in PER_ROW_ATTRIBUTES if hasattr(model, name)},
             **{name: getattr(model, name)(inputs) for name in methods if hasattr(model, name)},
@@ -105,7 +118,7 @@ class Subject:
 
     def computed(self, model, X):
         [results] = dask.compute(self.results(model, X))
-        return results | {"predict": np.asarray(model.predict(self.inputs(X)))}
+        return results | {"predict": self.predict(model, X)}
 
 
 SUBJECTS = [

@@ -54,7 +54,7 @@ def test_scikit_learn_checks_that_need_no_rows(subject, check):
 
 
 def test_finds_the_groups(subject, X, y, truth):
-    predicted = subject.fit(X, y).predict(subject.inputs(X))
+    predicted = subject.predict(subject.fit(X, y), X)
     assert adjusted_rand_score(subject.per_sample(truth), predicted) > 0.95
 
 
@@ -68,15 +68,15 @@ def test_fit_returns_self_and_leaves_the_parameters(subject, X, y):
 
 def test_an_unfitted_model_says_so(subject, X):
     with pytest.raises(NotFittedError):
-        subject.make().predict(subject.inputs(X))
+        subject.predict(subject.make(), X)
 
 
 def test_a_failed_fit_leaves_the_model_as_it_was(subject, X, y):
     model = subject.fit(X, y)
-    before = model.predict(subject.inputs(X))
+    before = subject.predict(model, X)
     with pytest.raises(ValueError, match="NaN"):
         model.fit(subject.inputs(np.full((len(X), 2), np.nan)), subject.per_sample(y))
-    assert_array_equal(model.predict(subject.inputs(X)), before)
+    assert_array_equal(subject.predict(model, X), before)
 
 
 def test_every_parameter_is_checked_and_documented(subject, X, y):
@@ -93,9 +93,7 @@ def test_narrow_integers_are_parameters_like_any(subject, X, y):
     model = subject.make()
     narrow = {k: np.int8(v) for k, v in model.get_params().items() if type(v) is int and v < 128}
     model.set_params(**narrow).fit(subject.inputs(X), subject.per_sample(y))
-    assert_array_equal(
-        model.predict(subject.inputs(X)), subject.fit(X, y).predict(subject.inputs(X))
-    )
+    assert_array_equal(subject.predict(model, X), subject.predict(subject.fit(X, y), X))
 
 
 @pytest.mark.parametrize("lazy", [False, True], ids=["numpy", "dask"])
@@ -110,10 +108,10 @@ def test_survives_save_and_load(subject, X, y, lazy, tmp_path):
 
 
 def test_survives_pickle_and_clone(subject, X, y):
-    model, inputs = subject.fit(X, y), subject.inputs(X)
-    assert_array_equal(pickle.loads(pickle.dumps(model)).predict(inputs), model.predict(inputs))
-    again = clone(model).fit(inputs, subject.per_sample(y))
-    assert_array_equal(again.predict(inputs), model.predict(inputs))
+    model = subject.fit(X, y)
+    again = clone(model).fit(subject.inputs(X), subject.per_sample(y))
+    for copy in pickle.loads(pickle.dumps(model)), again:
+        assert_array_equal(subject.predict(copy, X), subject.predict(model, X))
 
 
 @pytest.mark.subjects(takes_bags=False)

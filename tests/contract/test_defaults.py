@@ -9,15 +9,15 @@ from sklearn.metrics import adjusted_rand_score
 @pytest.mark.parametrize(("scale", "shift"), [(1e-6, 0), (1e6, 0), (1, 1e6), (1e-30, 0), (1e30, 0)])
 def test_units_and_origin_do_not_matter(subject, X, y, scale, shift):
     moved = X * scale + shift
-    expected = subject.fit(X, y).predict(subject.inputs(X))
-    assert_array_equal(subject.fit(moved, y).predict(subject.inputs(moved)), expected)
+    expected = subject.predict(subject.fit(X, y), X)
+    assert_array_equal(subject.predict(subject.fit(moved, y), moved), expected)
 
 
 def test_float32_far_from_the_origin(subject, X, y):
     far = (X + 1e4).astype(np.float32)
     near = far - np.float32(1e4)
-    expected = subject.fit(near, y).predict(subject.inputs(near))
-    assert_array_equal(subject.fit(far, y).predict(subject.inputs(far)), expected)
+    expected = subject.predict(subject.fit(near, y), near)
+    assert_array_equal(subject.predict(subject.fit(far, y), far), expected)
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning", "ignore::UserWarning")
@@ -33,10 +33,8 @@ def test_duplicate_rows_give_no_nan(subject, X, y, truth, distinct):
 
 def test_a_constant_column_changes_nothing(subject, X, y):
     wider = np.column_stack([X, np.full(len(X), 7.0)])
-    expected = subject.fit(X, y).predict(subject.inputs(X))
-    assert (
-        adjusted_rand_score(subject.fit(wider, y).predict(subject.inputs(wider)), expected) > 0.98
-    )
+    expected = subject.predict(subject.fit(X, y), X)
+    assert adjusted_rand_score(subject.predict(subject.fit(wider, y), wider), expected) > 0.98
 
 
 @pytest.mark.subjects(weighted=True, takes_bags=False)
@@ -70,7 +68,7 @@ def test_the_most_confident_rows_are_the_most_accurate(subject, truth, y):
     model = subject.fit(X, y)
     probabilities, predicted = (
         model.predict_proba(subject.inputs(new)),
-        model.predict(subject.inputs(new)),
+        subject.predict(model, new),
     )
     assert probabilities.min() >= 0
     assert_allclose(probabilities.sum(axis=1), 1)

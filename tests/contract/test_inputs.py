@@ -50,8 +50,8 @@ def test_any_container_gives_the_same_result(subject, X, y, kind):
 def test_any_numeric_dtype(subject, X, y, truth, dtype, lazy):
     given = (10 * X + 100).astype(dtype)
     given = da.from_array(given, (200, -1)) if lazy else given
-    predicted = subject.fit(given, y).predict(subject.inputs(given))
-    assert adjusted_rand_score(subject.per_sample(truth), np.asarray(predicted)) > 0.95
+    predicted = subject.predict(subject.fit(given, y), given)
+    assert adjusted_rand_score(subject.per_sample(truth), predicted) > 0.95
 
 
 @pytest.mark.subjects(takes_bags=False)
@@ -112,7 +112,7 @@ def test_class_labels_are_any_values(subject, X, y, truth, names):
     labels = pd.Series([names[code] if code >= 0 else None for code in y], dtype=object).to_numpy()
     model = subject.fit(X, labels)
     assert model.classes_.tolist() == sorted(names)
-    predicted = model.predict(subject.inputs(X))
+    predicted = subject.predict(model, X)
     assert np.mean(predicted == subject.per_sample(np.array(names)[truth])) > 0.95
 
 
@@ -151,12 +151,12 @@ def test_a_bad_value_is_named(subject, X, y, value, word, lazy):
         subject.fit(bad, y)
     model = subject.fit(X, y)
     with pytest.raises(ValueError, match=word):
-        np.asarray(model.predict(subject.inputs(bad)))
+        subject.predict(model, bad)
 
 
 def test_the_wrong_width_is_an_error(subject, X, y):
     with pytest.raises(ValueError, match=r"3 features, but .* 4 features"):
-        subject.fit(X, y).predict(subject.inputs(da.from_array(X[:, :3])))
+        subject.predict(subject.fit(X, y), da.from_array(X[:, :3]))
 
 
 @pytest.mark.subjects(takes_bags=False)
