@@ -72,7 +72,7 @@ def _command(model: Any, X: np.ndarray, y: np.ndarray | None, folder: Path) -> T
     source, output = folder / "input.npy", folder / "output"
     np.save(source, X if y is None else np.column_stack([X, y.astype(X.dtype)]))
     words = ["fit", type(model).__name__, str(source), "-o", str(output), "--overwrite"]
-    words += [] if y is None else ["--label", str(X.shape[1])]
+    words += [] if y is None else [f"--label={X.shape[1] + i}" for i in range(y[0].size)]
     for name, value in model.get_params().items():
         words += ["-p", f"{name}={json.dumps(value, default=np.ndarray.tolist)}"]
 
