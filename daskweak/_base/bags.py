@@ -66,7 +66,10 @@ class BagEstimator(Estimator):
     def _bag_weights(self, sample_weight: Any, n_bags: int) -> Float64s:
         if sample_weight is None:
             return np.ones(n_bags)
-        return checked_weights(self._bag_column(sample_weight, "sample_weight", n_bags))
+        weights = checked_weights(self._bag_column(sample_weight, "sample_weight", n_bags))
+        if not weights.any():
+            raise ValueError("sample_weight is 0 for every bag. At least one must be positive.")
+        return weights
 
     def _map_instances(
         self,

@@ -6,7 +6,6 @@ import numpy as np
 from daskweak._algorithms.bags import codebooks
 from daskweak._algorithms.bags.instance_features import instance_scaling
 from daskweak._algorithms.bags.occupancy import Occupancy
-from daskweak._algorithms.centers.seeding import spread_centers
 from daskweak._algorithms.linear.solver import totals_by_class
 from daskweak._base import fitting
 from daskweak._base.bags import BaseBagClassifier
@@ -92,10 +91,10 @@ class CCE(BaseBagClassifier):
         weights = self._bag_weights(sample_weight, len(bags))
         require_two_classes(self.classes_, totals_by_class(codes, weights, len(self.classes_)))
         rows, rng = self._bag_rows(bags).hold_if_fits(), self._generator()
-        sizes = self._sizes(np.count_nonzero(weights), int(bags.sizes[weights > 0].sum()))
+        sizes = self._sizes(int(np.count_nonzero(weights)), int(bags.sizes[weights > 0].sum()))
         scaling = instance_scaling(rows, weights, self.standardize)
         drawn = codebooks.draw_scaled(rows, scaling, max(sizes), rng, weights)
-        self._occupancy = Occupancy(scaling, [spread_centers(drawn, k, rng) for k in sizes])
+        self._occupancy = Occupancy(scaling, [codebooks.cluster(drawn, k, rng) for k in sizes])
 
         svm = LinearClassifier("squared_hinge", standardize=False, tol=1e-4)
         learner = Learner(chosen_estimator(self.estimator, svm), self.classes_, new_seed(rng))

@@ -8,6 +8,7 @@ from numpy.random import Generator
 from daskweak._algorithms.bags.bag_rows import BagRows
 from daskweak._algorithms.bags.embeddings import Fisher, Vlad
 from daskweak._algorithms.centers import kmeans
+from daskweak._algorithms.centers.seeding import spread_centers
 from daskweak._algorithms.mixtures import em
 from daskweak._algorithms.mixtures.covariances import COVARIANCE_TYPES
 from daskweak._algorithms.mixtures.starts import Starts
@@ -16,6 +17,7 @@ from daskweak._engine import Sample, new_seed, sample, sample_size
 from daskweak._types import Float64s
 
 _ROWS_PER_CENTER, _LEAST_ROWS = 128, 8192
+_FEW_CENTERS = 16
 _EM_STEPS, _EM_TOL = 50, 1e-2
 # Of a standardised feature's variance. A thinner component's gradients would drown the others'.
 _LEAST_VARIANCE = 1e-2
@@ -24,7 +26,7 @@ _LEAST_VARIANCE = 1e-2
 def draw_instances(
     bags: BagRows, size: int, rng: Generator, weights: Float64s | float = 1
 ) -> Sample:
-    """One pass. A bag's chance doesn't grow with its size, or the largest bags would decide everything."""
+    """One pass. A bag's chance doesn't grow with its size, or the largest would decide all."""
     return sample(bags.weighted(weights / bags.sizes), size, new_seed(rng))
 
 
@@ -40,6 +42,11 @@ def draw_scaled(
 def unscaled(points: Float64s, scaling: Scaling) -> Float64s:
     """In the units of the instances."""
     return scaling.origin + points / np.where(scaling.factors > 0, scaling.factors, 1)
+
+
+def cluster(drawn: Sample, k: int, rng: Generator) -> Float64s:
+    """k-means centres, quickly: among many, one in the wrong place hardly matters."""
+    return kmeans.search(drawn, k, rng) if k <= _FEW_CENTERS else spread_centers(drawn, k, rng)
 
 
 def fit_vlad(bags: BagRows, scaling: Scaling, k: int, rng: Generator) -> Vlad:

@@ -74,7 +74,7 @@ class WitnessConcepts(ClassConcepts):
         return self.model.scores(np.asarray(X))
 
 
-@stored("committee")
+@stored("bag-committee")
 @dataclass(frozen=True)
 class Committee:
     views: Joint  # the summary, mean map, MILES, and the witnesses' log odds for each class
