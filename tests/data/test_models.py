@@ -1,6 +1,8 @@
 import json
+import re
 import sys
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import dask.array as da
 import numpy as np
@@ -25,6 +27,7 @@ from sklearn.preprocessing import FunctionTransformer, MinMaxScaler, StandardSca
 from sklearn.svm import SVC, LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
+import daskweak
 from daskweak import load, save
 from daskweak._data.records import stored
 from daskweak.cluster import KMeans
@@ -205,3 +208,11 @@ def test_a_folder_that_is_not_a_model_is_refused(tmp_path):
         load(tmp_path)
     with pytest.raises(FileNotFoundError, match="nothing does not exist"):
         load(tmp_path / "nothing")
+
+
+def test_no_two_records_share_a_name():
+    """The later one would take the name, and the earlier could no longer be saved."""
+    sources = Path(daskweak.__file__).parent.rglob("*.py")
+    names = [n for file in sources for n in re.findall(r'@stored\("(.+)"', file.read_text("utf-8"))]
+    assert "scaling" in names
+    assert sorted(names) == sorted(set(names))

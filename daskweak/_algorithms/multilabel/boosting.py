@@ -25,7 +25,7 @@ Learn: TypeAlias = Callable[[Floats, Bools, Float64s], Voter]
 _GREATEST_SAY = 10.0
 
 
-@stored("committee")
+@stored("boosted-voters")
 @dataclass(frozen=True)
 class Committee:
     voters: list[Voter]
