@@ -1,23 +1,65 @@
 import tempfile
 from collections.abc import Iterator
+from typing import Any
 
-from sklearn.model_selection import PredefinedSplit, cross_val_score
+from sklearn.metrics import hamming_loss
+from sklearn.model_selection import (
+    KFold,
+    PredefinedSplit,
+    StratifiedKFold,
+    cross_val_predict,
+    cross_val_score,
+)
 
 from benchmarks import data
 from benchmarks.quality import Row, spread
-from daskweak.mil import MISVM, Bags
+from daskweak.mil import APR, EMDD, MISVM, Bags, CitationKNN, DiverseDensity
+from daskweak.multilabel import MIMLSVM
+
+_REPEATS = {"musk1": 5, "musk2": 1, "elephant": 1, "fox": 1}
 
 
-def misvm() -> Iterator[Row]:
-    for name in ("musk1", "elephant", "fox"):
+def _accuracies(label: str, model: Any, repeats: dict[str, int] = _REPEATS) -> Iterator[Row]:
+    for name, n_repeats in repeats.items():
         stored = data.arrays(f"mil_{name}")
+        if "folds" in stored:
+            splits = list(map(PredefinedSplit, stored["folds"][:n_repeats]))
+        else:
+            splits = [StratifiedKFold(10, shuffle=True, random_state=i) for i in range(n_repeats)]
         with tempfile.TemporaryDirectory() as folder:
             path = f"{folder}/bags.zarr"
             Bags.from_instances(stored["X"], stored["bag"], labels=stored["y"]).to_zarr(path)
-            bags, model = Bags.from_zarr(path), MISVM(random_state=0)
-            repeats = map(PredefinedSplit, stored["folds"])
-            scores = [cross_val_score(model, bags, bags.labels, cv=cv).mean() for cv in repeats]
-        yield name, "`MISVM`: accuracy, 5 × 10-fold", spread(scores)
+            bags = Bags.from_zarr(path)
+            scores = [cross_val_score(model, bags, bags.labels, cv=cv).mean() for cv in splits]
+        yield name, f"{label}: accuracy, {n_repeats} × 10-fold", spread(scores)
 
 
-MEASURES = [misvm]
+def misvm() -> Iterator[Row]:
+    yield from _accuracies("`MISVM`", MISVM(random_state=0), _REPEATS | {"elephant": 5, "fox": 5})
+    yield from _accuracies('`MISVM("instance")`', MISVM("instance", random_state=0))
+
+
+def citation_knn() -> Iterator[Row]:
+    yield from _accuracies("`CitationKNN`", CitationKNN())
+
+
+def diverse_density() -> Iterator[Row]:
+    yield from _accuracies("`DiverseDensity`", DiverseDensity(random_state=0))
+    yield from _accuracies("`EMDD`", EMDD(random_state=0))
+
+
+def apr() -> Iterator[Row]:
+    yield from _accuracies("`APR`", APR())
+    yield from _accuracies('`APR("shrink")`', APR("shrink"))
+
+
+def mimlsvm() -> Iterator[Row]:
+    for name in ("scene", "birds"):
+        stored = data.arrays(f"miml_{name}")
+        bags, Y = Bags.from_instances(stored["X"], stored["bag"]), stored["y"]
+        folds = KFold(10, shuffle=True, random_state=0)
+        predicted = cross_val_predict(MIMLSVM(random_state=0), bags, Y, cv=folds)
+        yield name, "`MIMLSVM`: Hamming loss, 10-fold", f"{hamming_loss(Y, predicted):.3f}"
+
+
+MEASURES = [misvm, citation_knn, diverse_density, apr, mimlsvm]

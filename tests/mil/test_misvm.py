@@ -13,20 +13,12 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GridSearchCV, PredefinedSplit, cross_val_score
 from sklearn.svm import LinearSVC
 
+from daskweak._algorithms.bags import working_sets
 from daskweak.mil import MISVM, Bags
+from tests.mil.concepts import cut, planted
 
 both_formulations = pytest.mark.parametrize("formulation", ["bag", "instance"])
 both_kernels = pytest.mark.parametrize("kernel", ["rbf", "linear"])
-
-
-def planted(y, seed=0, sizes=(5, 15), background=0):
-    """Noise, in which each bag's last instance lies far along its class's axis."""
-    rng = np.random.default_rng(seed)
-    arrays = [rng.normal(size=(rng.integers(*sizes), 4)) for _ in y]
-    for array, label in zip(arrays, y, strict=True):
-        if label != background:
-            array[-1, label] += 7
-    return arrays
 
 
 def svm(X, y, C):
@@ -125,11 +117,57 @@ def test_bags_may_span_blocks(formulation, kernel, budget):
     model = MISVM(formulation, kernel=kernel, n_landmarks=12, random_state=0)
     whole = clone(model).fit(bags)
     expected = whole.decision_function(bags)
-    cut = Bags(bags.instances.rechunk(17), bags.offsets, labels=y)
+    pieces = cut(bags, 17)
     size = 600 if kernel == "linear" else 1800
     with dask.config.set({"daskweak.block-size": size, "daskweak.memory-budget": budget}):
-        assert_allclose(model.fit(cut).decision_function(cut), expected, atol=1e-8)
+        assert_allclose(model.fit(pieces).decision_function(pieces), expected, atol=1e-8)
     assert_allclose(model.history_, whole.history_, rtol=1e-8)
+
+
+@pytest.fixture
+def small_working_sets(monkeypatch):
+    """Of 1024 rows, for bags with more than twice as many."""
+    monkeypatch.setattr(working_sets, "_LEAST_ROWS", 1024)
+    monkeypatch.setattr(working_sets, "_ROWS_PER_UNKNOWN", 1)
+
+
+@both_formulations
+@both_kernels
+@pytest.mark.parametrize(("shrink", "rel"), [(1, 0.01), (0.45, 0.05)], ids=["apart", "overlapping"])
+def test_working_sets_reach_the_objective_of_all_rows(formulation, kernel, shrink, rel, request):
+    y = np.arange(400) % 2
+    arrays = planted(y, sizes=(10, 20), distance=7 * shrink)
+    model = MISVM(formulation, kernel=kernel, n_landmarks=30, random_state=0)
+    exact = clone(model).fit(arrays, y)
+    request.getfixturevalue("small_working_sets")
+    model.fit(arrays, y)
+    assert working_sets.working_size(sum(map(len, arrays)), 4, 30) == 1024
+    assert model.history_[-1] == pytest.approx(exact.history_[-1], rel=rel)
+    assert np.mean(model.predict(arrays) == exact.predict(arrays)) > 0.95
+
+
+@pytest.mark.usefixtures("small_working_sets")
+@both_formulations
+@pytest.mark.parametrize("budget", ["auto", 0])
+def test_working_sets_find_rare_instances_in_bags_that_span_blocks(formulation, budget):
+    y = np.arange(12) % 2
+    bags = Bags.from_arrays(planted(y, sizes=(300, 600)), labels=y)
+    model = MISVM(formulation, n_landmarks=30, random_state=0)
+    expected = model.fit(bags).decision_function(bags)
+    assert model.score(planted(y, 1, sizes=(300, 600)), y) > 0.9
+    with dask.config.set({"daskweak.block-size": "30 KiB", "daskweak.memory-budget": budget}):
+        assert_allclose(model.fit(cut(bags, 700)).decision_function(bags), expected, atol=1e-7)
+
+
+@pytest.mark.usefixtures("small_working_sets")
+def test_a_round_on_working_sets_reads_the_instances_twice():
+    reads, y = [], np.arange(400) % 2
+    bags = Bags.from_arrays(planted(y), labels=y)
+    read = bags.instances.map_blocks(lambda X: reads.append(len(X)) or X, meta=np.empty((0, 4)))
+    # Room for the scores, but not for the instances.
+    with dask.config.set({"daskweak.memory-budget": read.nbytes // 2}):
+        model = MISVM(n_landmarks=30, random_state=0).fit(Bags(read, bags.offsets), y)
+    assert sum(reads) == (5 + 2 * model.n_iter_) * len(read)
 
 
 def test_a_bags_score_is_its_top_instances(bags):

@@ -58,7 +58,7 @@ def find_medoids(bags: BagRows, scaling: Scaling, k: int, seed: int) -> tuple[Me
 
 
 def k_medoids(distances: Floats, k: int, seed: int) -> Ints:
-    """From random points, move each medoid to its cluster's most central member until none moves."""
+    """From random points, move each medoid to its cluster's most central member until all rest."""
     medoids = np.sort(np.argsort(row_uniforms(seed, 0, len(distances)))[:k])
     for _ in range(_MEDOID_ROUNDS):
         labels = distances[:, medoids].argmin(axis=1)
