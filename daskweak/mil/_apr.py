@@ -135,7 +135,7 @@ class APR(ConceptClassifier):
         return {
             name: " and ".join(
                 _condition(str(feature_names[feature]), lower[feature], upper[feature])
-                for feature in np.flatnonzero(np.isfinite(lower))
+                for feature in np.flatnonzero(np.isfinite(lower)).tolist()
             )
             or "True"
             for name, lower, upper in zip(classes, self.lower_, self.upper_, strict=True)

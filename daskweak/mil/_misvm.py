@@ -143,7 +143,7 @@ class MISVM(ConceptClassifier):
 
     def _learner(self, bags: Bags, weights: Float64s) -> tuple[RbfFeatures | None, misvm.Learner]:
         n_derived, features = self._n_derived(bags), None
-        size = working_size(*bags.instances.shape, n_derived)
+        size = working_size(len(bags.instances), self.n_features_in_, n_derived)
         n_held = 0 if size else n_derived
         instances = hold_instances(self._bag_rows(bags, n_held), n_held)
         if self.kernel == "rbf":

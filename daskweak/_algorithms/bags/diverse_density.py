@@ -37,7 +37,7 @@ _CANDIDATES, _STRANGE_CANDIDATES = 256, 64
 _M_STEPS = 30
 # The gain of a round can only be told from the M step's error if that is much smaller.
 _M_TOL_SHARE = 0.1
-_SHORTEST_STEP, _ROUNDING = 0.25, 1e-12
+_SHORTEST_STEP, _ROUNDING = 1 / 16, 1e-12
 
 Loss = Callable[[Float64s], tuple[Float64s, Float64s]]
 """From θ (k, 2, d), each target's loss (k,) and its gradient."""
@@ -131,7 +131,7 @@ class Search(ABC):
     def _descend(self, loss: Loss, theta: Float64s, loop: Iterations, tol: float) -> Float64s:
         """L-BFGS from every start, with one call of `loss` a step for all of them."""
         # A target moves in steps of about 1, and a scale in steps of about 1/√d.
-        root = np.sqrt(max(np.count_nonzero(self.scaling.factors), 1))
+        root = np.sqrt(np.count_nonzero(self.scaling.factors) or 1)
         solve = partial(np.multiply, np.array([[root], [1 / root]]))
 
         def evaluate(theta: Float64s) -> list[Point]:
@@ -216,7 +216,7 @@ class EMDD(Search):
         halved.
         """
         best, steps = self._choose(data, theta), np.ones(len(theta))
-        aims, going = self._maximize(data, best), np.ones(len(theta), bool)
+        aims, going = self._maximize(data, best.theta, best.rows), np.ones(len(theta), bool)
         for _ in loop:
             found = self._choose(data, best.theta + steps[:, None, None] * (aims - best.theta))
             gains = best.losses - found.losses
@@ -229,7 +229,7 @@ class EMDD(Search):
             )
             loop.record(best.losses.sum(), not going.any())
             if (due := going & moved).any() and not loop.done:
-                aims[due] = self._maximize(data, _Choice(*(field[due] for field in best)))
+                aims[due] = self._maximize(data, best.theta[due], best.rows[due])
         return best
 
     def _choose(self, data: Labelled, theta: Float64s) -> _Choice:
@@ -237,11 +237,11 @@ class EMDD(Search):
         losses = np.where(data.positive[:, None], -nearness, complement(-nearness))
         return _Choice(theta.copy(), data.relative @ losses, nearness.T, rows.T)
 
-    def _maximize(self, data: Labelled, choice: _Choice) -> Float64s:
-        numbers, chosen = np.unique(choice.rows, return_inverse=True)
+    def _maximize(self, data: Labelled, theta: Float64s, rows: Ints) -> Float64s:
+        numbers, chosen = np.unique(rows, return_inverse=True)
         X = take(data.bags.rows, numbers).X
         Z = by_slabs(self.scaling, X, X.shape[1], X.dtype, X.shape[1])
-        chosen = np.ascontiguousarray(chosen.reshape(choice.rows.shape))
+        chosen = np.ascontiguousarray(chosen.reshape(rows.shape))
         loss = partial(chosen_loss, Z, chosen, data.positive, data.relative)
         loop = Iterations("EMDD's M step", _M_STEPS)
-        return self._descend(loss, choice.theta, loop, self.tol * _M_TOL_SHARE)
+        return self._descend(loss, theta, loop, self.tol * _M_TOL_SHARE)
