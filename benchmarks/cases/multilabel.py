@@ -34,8 +34,8 @@ def tagged_bags(n_bags: int, size: int, d: int, n_labels: int) -> Bags:
     rng = np.random.default_rng(0)
     Y = rng.random((n_bags, n_labels)) < 0.3
     shown = np.repeat(Y, size, axis=0) & (rng.random((n_bags * size, n_labels)) < 0.5)
-    X = shown @ rng.normal(0, 2 / np.sqrt(d), (n_labels, d)).astype(np.float32)
-    X += rng.standard_normal(X.shape, np.float32)
+    X = rng.standard_normal((len(shown), d), np.float32)
+    X += shown @ rng.normal(0, 2 / np.sqrt(d), (n_labels, d)).astype(np.float32)
     return Bags(X, size * np.arange(n_bags + 1), labels=Y)
 
 
@@ -76,7 +76,8 @@ class PlainMIMLBoost:
 
     def predict(self, bags: list[np.ndarray]) -> np.ndarray:
         X, sizes = np.concatenate(bags), np.array([len(bag) for bag in bags])
-        return sum(say * self._mean_votes(trees, X, sizes) for say, trees in self.rounds) > 0
+        votes = [say * self._mean_votes(trees, X, sizes) for say, trees in self.rounds]
+        return np.sum(votes, axis=0) > 0
 
     @staticmethod
     def _loss(say: float, weights: np.ndarray, margins: np.ndarray) -> float:

@@ -98,7 +98,7 @@ def describe(summary: Summary, output: Location) -> str:
     ]
     written = f"In {output}: {', '.join(filter(None, files))}"
     if summary["sizes"]:
-        lines += ["", *_chart(summary["sizes"], summary.get("n_bags", summary["n_rows"]))]
+        lines += ["", *_chart(summary["sizes"], summary.get("n_bags") or summary["n_rows"])]
     return "\n".join([*lines, "", written])
 
 

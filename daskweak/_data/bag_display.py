@@ -21,7 +21,8 @@ def as_text(bags: Bags) -> str:
 
 def as_html(bags: Bags) -> str:
     first, *others = map(escape, _facts(bags))
-    size = f"{format_bytes(bags.instances.nbytes)} in {bags.instances.numblocks[0]:,} blocks"
+    X = bags.instances
+    size = f"{format_bytes(int(X.nbytes))} in {X.numblocks[0]:,} blocks"
     shown = slice(_MOST_BAGS)
     columns = {"id": bags.ids[shown].tolist(), "instances": bags.sizes[shown].tolist()}
     if bags.labels is not None:

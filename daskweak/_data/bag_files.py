@@ -5,6 +5,7 @@ import posixpath
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -79,11 +80,11 @@ def _ids(files: list[Location]) -> list[str]:
     names = {path[-1] for path in paths}
     if len(names) == len(paths):
         return [path[-1] for path in paths]
-    [(commonest, count)] = Counter(map(tuple, paths)).most_common(1)
-    if count > 1:
+    [(commonest, n_files)] = Counter(map(tuple, paths)).most_common(1)
+    if n_files > 1:
         raise ValueError(
-            f"Bag {commonest[-1]!r} has {count} files. Choose one, as with the glob '*.npy'."
+            f"Bag {commonest[-1]!r} has {n_files} files. Choose one, as with the glob '*.npy'."
         )
-    n_shared = len(os.path.commonprefix(paths))
+    n_shared = next(i for i in count() if len({tuple(path[: i + 1]) for path in paths}) > 1)
     is_named_by_folder = len(names) == 1 and min(map(len, paths)) > n_shared + 1
     return ["/".join(path[n_shared : -1 if is_named_by_folder else None]) for path in paths]

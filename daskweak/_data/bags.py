@@ -232,6 +232,16 @@ class Bags:
         return np.diff(self.offsets)
 
     @property
+    def label_names(self) -> list[Any] | None:
+        """None also once `labels` has been replaced by a matrix of another width."""
+        names = self._label_names
+        return names if names and np.asarray(self.labels).shape[1:] == (len(names),) else None
+
+    @label_names.setter
+    def label_names(self, names: list[Any] | None) -> None:
+        self._label_names = names
+
+    @property
     def shape(self) -> tuple[int]:
         """(n_bags,), by which scikit-learn's splitters count and index bags."""
         return (len(self),)

@@ -64,7 +64,7 @@ def _gatherer(frame: pd.DataFrame) -> Callable[..., Any]:
 
     def gather(take: Any, args: tuple[Any, ...], shape: tuple[int, ...], dtype: Any) -> da.Array:
         name, zeros = unique_name("from-frame"), (0,) * len(shape)
-        graph = {
+        graph: dict[Any, Task] = {
             (name, i, *zeros): Task((name, i, *zeros), take, TaskRef(partition.key), *args)
             for i, partition in enumerate(partitions)
         }

@@ -1,4 +1,4 @@
-""".npy and .npz files as lazy dask arrays. A task holds the path and a range of rows, never data."""
+"""Arrays in .npy and .npz files. A task holds the path and a range of rows, never data."""
 
 from __future__ import annotations
 

@@ -47,7 +47,7 @@ def take_runs(X: da.Array, starts: Ints, sizes: Ints) -> da.Array:
     heights = [int(sizes[runs].sum()) for runs in by_source]
 
     name, zeros = unique_name("take-runs"), (0,) * (X.ndim - 1)
-    graph = {}
+    graph: dict[Any, Task] = {}
     for i, runs in enumerate(by_source):
         block = TaskRef((X.name, int(sources[runs[0]]), *zeros))
         graph[name, i, *zeros] = Task((name, i, *zeros), _take, block, starts[runs], sizes[runs])

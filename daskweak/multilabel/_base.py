@@ -111,10 +111,11 @@ class BaseMultiLabelBags(BagEstimator, BaseMultiLabel):
 
     def _learn_bag_labels(self, bags: Bags, y: Any) -> Bools:
         """Set `classes_`, and return y, or the bags' own labels, as (n_bags, n_labels)."""
+        y = self._own_labels(bags, y)
         # Model selection passes the bags' own labels as y.
-        is_own = y is None or (isinstance(y, np.ndarray) and np.array_equal(y, bags.labels))
+        is_own = isinstance(y, np.ndarray) and np.array_equal(y, np.asarray(bags.labels))
         names = np.array(bags.label_names, object) if is_own and bags.label_names else None
-        return np.asarray(self._learn_labels(self._own_labels(bags, y), len(bags), names))
+        return np.asarray(self._learn_labels(y, len(bags), names))
 
     def _checked_scores(self, bags: Any) -> Float64s:
         bags = self._new_bags(bags)

@@ -50,6 +50,7 @@ class BinaryRelevance(BaseMultiLabelRows):
         Otherwise: the classifier of each label.
     """
 
+    _predictors: LabelPredictors | None
     _accepts_sparse = True
     _allowed: ClassVar[dict[str, Allowed]] = {"estimator": ESTIMATOR, "random_state": RANDOM_STATE}
 
@@ -69,7 +70,7 @@ class BinaryRelevance(BaseMultiLabelRows):
         rows = self._rows(X, self._learn_labels(y, X.shape[0]), sample_weight).hold_if_fits()
         estimator = chosen_estimator(self.estimator, LinearClassifier())
         for name in ("coef_", "intercept_", "n_iter_", "converged_", "estimators_"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         if type(estimator) is LinearClassifier and estimator.loss == "log":
             self._fit_together(rows, estimator)
         else:

@@ -3,7 +3,6 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from daskweak._algorithms.bags.bag_rows import BagRows
 from daskweak._algorithms.multilabel import boosting
 from daskweak._algorithms.multilabel.decisions import Decided
 from daskweak._algorithms.multilabel.trees import LabelTrees
@@ -86,18 +85,11 @@ class MIMLBoost(BaseMultiLabelBags):
         Y, weights = self._learn_bag_labels(bags, y), self._bag_weights(sample_weight, len(bags))
         if not weights.any():
             raise ValueError("sample_weight is zero for every bag. Give some a positive weight.")
-        rows = self._bag_rows(bags).rows.hold_if_fits()
+        rows = self._bag_rows(bags).hold_if_fits()
         learn, n_instances = self._learning(new_seed(rng))
         loop = Iterations(type(self).__name__, self.n_estimators)
-        self._committee = boosting.boost(
-            BagRows(rows, bags.offsets),
-            Y,
-            weights,
-            learn,
-            sample_size(rows, n_instances),
-            loop,
-            rng,
-        )
+        size = sample_size(rows.rows, n_instances)
+        self._committee = boosting.boost(rows, Y, weights, learn, size, loop, rng)
         self.estimator_weights_, self.history_ = self._committee.says, np.array(loop.history)
         return self
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 from itertools import cycle
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -34,6 +34,7 @@ class _Slab:
     def __init__(self, X: Matrix, objective: Objective) -> None:
         self._objective, self._is_dense = objective, isinstance(X, np.ndarray)
         origin, factors = objective.scaling.origin, objective.scaling.factors
+        self._Z: Any
         if self._is_dense:
             self._Z, lengths = standardized(X, origin, factors)
         else:
