@@ -4,6 +4,7 @@ import posixpath
 import warnings
 from collections.abc import Hashable, Mapping
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -37,15 +38,15 @@ def look_up(
     table: pd.DataFrame, ids: Values, label: Any, group: Hashable | None
 ) -> tuple[Any, Values | None]:
     """The labels and groups of the bags `ids`. By default, labels are all other columns."""
-    roles = {**label_roles(label), "group": group}
-    named = {k: v for k, v in roles.items() if v is not None}
     named = {
         role: Columns(features=[name]).find(list(table), "The table of labels").features[0]
-        for role, name in named.items()
+        for role, name in {**label_roles(label), "group": group}.items()
+        if name is not None
     }
     rows = _rows_of(table, ids, list(named.values()))
-    groups = _column(rows, named.pop("group")) if "group" in named else None
-    names = list(named.values()) or [name for name in rows if group is None or name != group]
+    group = named.pop("group", None)
+    groups = None if group is None else _column(rows, group)
+    names = list(named.values()) or [name for name in rows if name != group]
     if not names:
         return None, groups
     if len(names) == 1 and not isinstance(label, list):
@@ -60,9 +61,10 @@ def look_up(
 def _rows_of(table: pd.DataFrame, ids: Values, used: list[Any]) -> pd.DataFrame:
     """The rows with each bag's id, indexed by it. Of the columns, the first with most holds ids."""
     choices = {name: table[name] for name in table if name not in used and table.shape[1] > 1}
-    choices[None] = table.index.to_series()
-    if table.index.name is not None or not pd.api.types.is_integer_dtype(table.index):
-        choices = {None: choices.pop(None), **choices}
+    # pandas' own row numbers would match files that are numbered, and shift their labels.
+    is_row_numbers = table.index.name is None and pd.api.types.is_integer_dtype(table.index)
+    if not (is_row_numbers and choices):
+        choices = {None: table.index.to_series(), **choices}
     owners = {name: _owners(cells, ids) for name, cells in choices.items()}
     id_column = max(owners, key=lambda name: len(set(owners[name]) - {None}))
     own = pd.Index(owners[id_column], dtype=object)
@@ -79,7 +81,7 @@ def _rows_of(table: pd.DataFrame, ids: Values, used: list[Any]) -> pd.DataFrame:
 
 def _owners(cells: pd.Series, ids: Values) -> list[str | None]:
     """The bag that each cell names: as its id, as the name of a file, or as its number."""
-    by_text = {name: name for name in ids}
+    by_text = {normalize("NFC", name): name for name in ids}  # macOS splits accents off.
     by_number: dict[Any, str | None] = {}
     for name in filter(str.isdecimal, ids):
         by_number[int(name)] = None if int(name) in by_number else name
@@ -87,7 +89,7 @@ def _owners(cells: pd.Series, ids: Values) -> list[str | None]:
     def owner(cell: Any) -> str | None:
         if not isinstance(cell, str):
             return by_text.get(str(cell)) or by_number.get(cell if np.isscalar(cell) else None)
-        path = cell.strip().replace("\\", "/")
+        path = normalize("NFC", cell).strip().replace("\\", "/")
         stem, suffix = posixpath.splitext(path)
         stem = stem if suffix[1:2].isalpha() else path
         return by_text.get(path) or by_text.get(stem) or by_text.get(posixpath.basename(stem))

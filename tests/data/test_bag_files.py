@@ -149,3 +149,16 @@ def test_a_file_that_changes_is_not_misread():
     np.save("9.npy", np.ones((40, 3)))
     with pytest.raises(ValueError, match=r"9\.npy has changed"):
         bags.instances.compute()
+
+
+def test_row_numbers_never_stand_in_for_a_column_of_ids():
+    files = [f"{i}.npy" for i in range(3)]
+    for file in files:
+        np.save(file, X)
+    with pytest.raises(ValueError, match="no row for bag '0'"):
+        Bags.from_files(files, labels=TABLE.assign(slide=[1, 2, 3]), label="kind")
+
+
+def test_accents_match_however_they_are_composed():
+    np.save("Mu\u0308ller.npy", X)
+    assert Bags.from_files("M*.npy", labels={"M\u00fcller": "ill"}).labels.tolist() == ["ill"]
