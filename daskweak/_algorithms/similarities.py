@@ -1,4 +1,4 @@
-"""The Gaussian kernel between rows and some points, as one matrix product in the rows' precision."""
+"""The Gaussian kernel between rows and some points, as one product in the rows' precision."""
 
 from __future__ import annotations
 

@@ -49,18 +49,25 @@ def residuals(Z: Float64s, cuts: Ints, labels: Ints, centers: Float64s) -> Float
 
 @kernel
 def gradients(
-    Z: Float64s, cuts: Ints, shares: Float64s, means: Float64s, factors: Float64s
+    Z: Float64s, cuts: Ints, shares: Floats, weights: Float64s, means: Float64s, factors: Float64s
 ) -> Float64s:
-    """(n_runs, 2, k, d): the sums of share · u and share · (u² − 1), for u = (z − mean) · factor."""
-    result = np.zeros((len(cuts) - 1, 2, *means.shape))
+    """(n_runs, k, 2d + 1): for each Gaussian Σ share · u, Σ share · (u² − 1) and Σ share − weight.
+
+    u is (z − mean) · factor.
+    """
+    k, d = means.shape
+    result = np.zeros((len(cuts) - 1, k, 2 * d + 1))
     for run in range(len(result)):
-        for i in range(cuts[run], cuts[run + 1]):
-            for c in range(len(means)):
-                share = shares[i, c]
+        for c in range(k):
+            of_means, of_spreads, mass = result[run, c, :d], result[run, c, d : 2 * d], 0.0
+            for i in range(cuts[run], cuts[run + 1]):
+                row, share = np.uint64(i), shares[i, c]
+                mass += share - weights[c]
                 # The square root that follows still leaves a share this small below rounding.
                 if share > 1e-32:
-                    for f in range(Z.shape[1]):
-                        u = (Z[i, f] - means[c, f]) * factors[c, f]
-                        result[run, 0, c, f] += share * u
-                        result[run, 1, c, f] += share * (u * u - 1)
+                    for f in range(d):
+                        u = (Z[row, f] - means[c, f]) * factors[c, f]
+                        of_means[f] += share * u
+                        of_spreads[f] += share * (u * u - 1)
+            result[run, c, 2 * d] = mass
     return result

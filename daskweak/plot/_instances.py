@@ -86,7 +86,9 @@ def _places(one: Bags, coords: Any) -> Float64s | None:
     names = [coords] if isinstance(coords, str) else coords
     if all(isinstance(name, str) for name in names):
         if missing := [name for name in names if name not in one.extras]:
-            raise ValueError(f"coords names {missing[0]!r}, but the bags' extras are {[*one.extras]}.")
+            raise ValueError(
+                f"coords names {missing[0]!r}, but the bags' extras are {[*one.extras]}."
+            )
         coords = np.column_stack([np.asarray(one.extras[name]) for name in names])
     if np.shape(coords) != (one.sizes[0], 2):
         raise ValueError(
@@ -97,7 +99,7 @@ def _places(one: Bags, coords: Any) -> Float64s | None:
 
 
 def _shown(scores: Float64s) -> Ints:
-    """Ascending by score, so that the best are on top. Of too many, the best and a share of the rest."""
+    """In ascending order of score. Of too many, the best and a share of the rest."""
     order = np.argsort(scores, kind="stable")
     rest, best = np.split(order, [max(len(order) - _MOST_POINTS // 2, 0)])
     return np.append(rest[:: 1 + len(rest) // (_MOST_POINTS // 2 + 1)], best)

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
-from scipy.special import expit, log_softmax
+from scipy.special import log_softmax
 
 from daskweak._algorithms.bags.bag_rows import BagRows
 from daskweak._algorithms.bags.concepts import ClassConcepts
@@ -23,12 +24,12 @@ from daskweak._algorithms.similarities import KernelModel, Similarities
 from daskweak._data.records import stored
 from daskweak._engine.blocks import unique_name
 from daskweak._kernels import segments
-from daskweak._kernels.matrices import unit_rows
 from daskweak._types import Float64s, Floats, Ints, Matrix
 
 MEMBERS = ("summary_forest", "summary_kernel", "mean_map", "miles", "witnesses")
 N_FOLDS = 12
 _WITNESS_FOLDS = 4  # each a union of the folds above, as the search costs far more
+_OF_LOG_ODDS = 0.5  # puts them on the scale of the other members' scores
 _N_LANDMARKS, _N_PROTOTYPES = 512, 512
 # For instances with a total variance of 1; then for bags with a mean squared distance of 1.
 _MEAN_MAP_GAMMA, _MILES_GAMMA = 3.0, 0.5
@@ -96,9 +97,9 @@ class Committee:
         scores = [
             self.summary_forest.probabilities(summary),
             self.summary_kernel.scores(summary),
-            self.mean_map.scores(unit_rows(mean_map)),
+            self.mean_map.scores(mean_map),
             self.miles.scores(miles),
-            expit(log_odds),
+            _OF_LOG_ODDS * log_odds,
         ]
         return log_softmax(self.blend.logits(np.array(scores)), axis=1)
 
@@ -112,32 +113,27 @@ class Convened(NamedTuple):
 
 def convene(bags: BagRows, labels: Labels, survey: Survey, rng: Generator) -> Convened:
     """One pass. `survey` is of the same bags."""
-    n_classes, folds = labels.codes.max() + 1, labels.folds % _WITNESS_FOLDS
-    found = _search(survey, labels, folds, rng)
-    views = _views(survey, rng)
-    to_validate = TopScores(
-        joint_model(
-            survey.sample, survey.scaling, [one for by_class in found[:-1] for one in by_class]
-        )
-    )
-    joint = Joint([*views, to_validate])
+    folds = labels.folds % _WITNESS_FOLDS
+    *of_folds, of_all = _search(survey, labels, folds, rng)
+    views, sample, scaling = _views(survey, rng), survey.sample, survey.scaling
+    joint = Joint([*views, TopScores(joint_model(sample, scaling, list(chain(*of_folds))))])
     summary, mean_map, miles, peaks = joint.split(joint.gather(bags))
-    peaks = peaks.reshape(len(bags), -1, n_classes)[np.arange(len(bags)), folds].astype(np.float64)
-    cuts = [best_cut(peaks[:, c], labels.codes == c, labels.weights) for c in range(n_classes)]
-    thresholds, slopes, misfits = np.transpose(cuts)
-    final = joint_model(survey.sample, survey.scaling, found[-1])
-    witnesses = KernelModel(final.similarities, slopes * final.duals, -slopes * thresholds)
 
-    models, scores = zip(
-        grow_forest(summary, labels.codes, labels.weights, labels.groups, rng),
-        kernel_ridge(summary, labels, _SUMMARY_BAG_GAMMA, rng),
-        linear_ridge(unit_rows(mean_map.astype(np.float64)), labels),
-        kernel_ridge(miles, labels, _MILES_BAG_GAMMA, rng),
-        strict=True,
-    )
-    held_out = np.array([*scores, expit(slopes * (peaks - thresholds))])
+    peaks = peaks.reshape(len(bags), _WITNESS_FOLDS, -1)[np.arange(len(bags)), folds]
+    cuts = [best_cut(own, labels.codes == c, labels.weights) for c, own in enumerate(peaks.T)]
+    thresholds, slopes, misfits = np.transpose(cuts)
+    raw = joint_model(sample, scaling, of_all)
+    witnesses = KernelModel(raw.similarities, slopes * raw.duals, -slopes * thresholds)
+
+    forest, by_forest = grow_forest(summary, labels.codes, labels.weights, labels.groups, rng)
+    of_summary, by_summary = kernel_ridge(summary, labels, _SUMMARY_BAG_GAMMA, rng)
+    of_mean_map, by_mean_map = linear_ridge(mean_map.astype(np.float64), labels)
+    of_miles, by_miles = kernel_ridge(miles, labels, _MILES_BAG_GAMMA, rng)
+    by_witnesses = _OF_LOG_ODDS * slopes * (peaks - thresholds)
+    held_out = np.array([by_forest, by_summary, by_mean_map, by_miles, by_witnesses])
     blend = Blend.on(held_out, labels.codes, labels.weights)
-    committee = Committee(Joint([*views, TopScores(witnesses)]), *models, blend)
+    members = forest, of_summary, of_mean_map, of_miles
+    committee = Committee(Joint([*views, TopScores(witnesses)]), *members, blend)
     return Convened(committee, witnesses, misfits, held_out)
 
 

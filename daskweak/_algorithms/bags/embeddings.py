@@ -238,7 +238,7 @@ class Vlad(Embedding):
 @stored("fisher-embedding")
 @dataclass(frozen=True)
 class Fisher(Embedding):
-    """The gradient of a diagonal mixture's log-likelihood in its means, then in its spreads."""
+    """The gradient of a diagonal mixture's log-likelihood: each mean, spread and weight."""
 
     scaling: Scaling
     weights: Float64s
@@ -247,7 +247,7 @@ class Fisher(Embedding):
 
     @property
     def width(self) -> int:
-        return 2 * self.means.size
+        return 2 * self.means.size + len(self.weights)
 
     @property
     def scratch(self) -> int:
@@ -258,12 +258,13 @@ class Fisher(Embedding):
         return Gaussians(self.weights, self.means, self.factors, np.float64)
 
     def parts(self, X: Floats, cuts: Ints) -> Floats:
-        Z, mixture = self.scaling(X), (frozen(self.means), frozen(self.factors))
+        Z, mixture = self.scaling(X), map(frozen, (self.weights, self.means, self.factors))
         sums = bag_codes.gradients(Z, cuts, self._gaussians.shares(Z), *mixture)
         return sums.reshape(-1, self.width)
 
     def finish(self, parts: Floats) -> Floats:
-        information = np.outer([1, 2], self.weights).repeat(self.means.shape[1])
+        d = self.means.shape[1]
+        information = np.outer(self.weights, np.repeat([1, 2, 1], [d, d, 1])).ravel()
         # A component without weight has no gradient either.
         return _power_normalised(parts / np.sqrt(np.where(information > 0, information, 1)))
 

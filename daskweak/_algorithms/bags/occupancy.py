@@ -26,7 +26,7 @@ class Occupancy:
     centers: list[Float64s]  # scaled, of each clustering
 
     def bits(self, bags: BagRows) -> Iterator[Values]:
-        """One pass: (n_bags, n_clusters) of 0 and 1 for each clustering, kept packed until asked."""
+        """One pass: (n_bags, n_clusters) of 0 and 1 for each clustering, unpacked in turn."""
         scratch = max(len(self.scaling.origin) // 4, 1)
         packed, start = bags.reduce(Reduction(self._packed, _either, scratch)), 0
         for size in map(len, self.centers):

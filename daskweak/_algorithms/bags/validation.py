@@ -15,8 +15,9 @@ from daskweak._data.records import stored
 from daskweak._engine import warn
 from daskweak._types import Bools, Float64s, Ints, Values
 
-# Each as strong as about one bag: priors towards equal weights, small ones, and equal intercepts.
-_EVENNESS, _SMALLNESS, _NEUTRALITY = 1.0, 0.1, 1.0
+# Priors, each as strong as a bag or less: for weights that are equal, small, and 0 if of no clear
+# use; and for equal intercepts.
+_EVENNESS, _SMALLNESS, _SPARSITY, _NEUTRALITY = 1.0, 0.1, 0.5, 1.0
 
 
 def group_codes(groups: Values | None, n_bags: int) -> Ints:
@@ -31,7 +32,7 @@ def group_codes(groups: Values | None, n_bags: int) -> Ints:
 
 
 def deal_folds(codes: Ints, groups: Ints, n_folds: int, rng: np.random.Generator) -> Ints:
-    """Each bag's fold. Groups are dealt out in turn, class by class, by the rarest that they have."""
+    """Each bag's fold. Groups are dealt out in turn, in the order of their rarest classes."""
     rarity = np.argsort(np.argsort(np.bincount(codes), kind="stable"))
     rarest = np.full(groups.max() + 1, len(rarity))
     np.minimum.at(rarest, groups, rarity[codes])
@@ -60,7 +61,9 @@ class Blend:
             of_weights = _EVENNESS * (weights - weights.mean()) + _SMALLNESS * weights
             pulls = np.append(of_weights, _NEUTRALITY * intercepts)
             slopes = np.append(np.tensordot(scores, errors, 2), errors.sum(axis=0))
-            return theta @ pulls / 2 - np.vdot(truth, logs), slopes + pulls
+            slopes[:n_models] += _SPARSITY
+            prior = theta @ pulls / 2 + _SPARSITY * weights.sum()
+            return prior - np.vdot(truth, logs), slopes + pulls
 
         start = np.append(np.ones(n_models), np.zeros(n_classes))
         bounds = [(0, None)] * n_models + [(None, None)] * n_classes
@@ -84,7 +87,7 @@ class Cut(NamedTuple):
 
 def best_cut(peaks: Float64s, positive: Bools, weights: Float64s) -> Cut:
     """For the top scores of held-out bags, with both sides given the same total weight."""
-    codes = positive.astype(np.int64)
+    peaks, codes = peaks.astype(np.float64), positive.astype(np.int64)
     weights = weights / totals_by_class(codes, weights, 2)[codes] * weights.sum() / 2
     center = np.average(peaks, weights=weights)
     spread = np.sqrt(np.average((peaks - center) ** 2, weights=weights)) or 1.0

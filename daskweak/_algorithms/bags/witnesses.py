@@ -1,7 +1,8 @@
 """A score of instances, for concepts that one instance in a hundred may show.
 
 A bag's mean hardly feels such an instance, so the search starts from seeds, as Diverse Density
-does: instances to which the positive bags come nearer than the others. Then it alternates, as
+does: instances to which the positive bags come nearer than the others. Among many noisy features
+nearness says little, so each bag's oddest instance joins them. Then the search alternates, as
 MI-SVM does, between a kernel ridge regression and each bag's top instance. A bag is always scored
 by the regression without its group, or a wrong witness would vouch for itself for ever.
 """
@@ -22,20 +23,22 @@ from daskweak._algorithms.bags.bag_rows import Reduction
 from daskweak._algorithms.bags.bag_samples import BagSample
 from daskweak._algorithms.similarities import KernelModel, Similarities
 from daskweak._algorithms.standardizing import Scaling
+from daskweak._data.blocks import offsets_of
 from daskweak._kernels import ridge, segments
 from daskweak._kernels.matrices import slabs
 from daskweak._types import Bools, Float64s, Ints
 
 _GAMMA, _RIDGE = 0.7, 0.3  # for instances with a total variance of 1
-_N_CANDIDATES, _N_SEEDS, _N_ROUNDS = 1800, 12, 6
+_N_CANDIDATES, _N_SEEDS = 1800, 12
+_MOST_ROUNDS, _SETTLED_SHARE = 10, 0.95
 _FIRST_NEGATIVES, _MOST_NEGATIVES = 128, 512
 # A seed is judged by about this share of the bags, the nearest.
 _NEAR_SHARE = 0.2
 # A bag that is nearer to a seed than all but this share of the negative ones is explained, and
 # loses so much of its say in the next seed. That leads to the concept's other forms.
 _EXPLAINED_SHARE, _FADE = 0.05, 0.4
-# Once the scores have settled, each round drops the lower half of a bag, down to this many.
-_SETTLING_ROUNDS, _SHORTLIST = 2, 8
+# After so many rounds, each drops the lower half of a bag's instances, down to the shortlist.
+_FULL_ROUNDS, _SHORTLIST = 4, 8
 
 
 class Regression(NamedTuple):
@@ -61,6 +64,7 @@ class Search:
     scaling: Scaling
     positive: Bools
     groups: Ints
+    oddest: Ints  # a row of each bag
     candidates: Ints  # rows of positive bags
     ranks: Float64s  # (n_bags, n_candidates): from 0 for the nearest bag to 1
 
@@ -83,31 +87,29 @@ class Search:
         nearness[is_own] = -np.inf
         ranks = (rankdata(-nearness, axis=0) - 0.5) / np.maximum((~is_own).sum(axis=0), 1)
         ranks[is_own] = np.nan
-        return Search(sample, scaling, positive, groups, candidates, ranks)
+        return Search(sample, scaling, positive, groups, oddest, candidates, ranks)
 
     def run(self, training: Bools, rng: Generator) -> Regression:
         """Learn from these bags alone."""
-        rows = np.flatnonzero(training[self.sample.owners])
-        others = rng.permutation(rows[~self._is_positive[rows]])[:_FIRST_NEGATIVES]
-        if len(others) == 0 or not self.positive[training].any():
+        positive, owners = self.positive[training], self.sample.owners
+        rows = np.flatnonzero(training[owners])
+        if positive.all() or not positive.any():
             return Regression(rows[:0], np.zeros(0))
-        witnesses = seeds = self._seeds(training)
-        for done in range(1, _N_ROUNDS + 1):
-            scores = self._held_out_scores(np.append(others, witnesses), rows)
-            cuts = np.append(
-                0, np.cumsum(np.bincount(self.sample.owners[rows])[np.flatnonzero(training)])
-            )
+        seeds, witnesses = self._seeds(training), self.oddest[training][positive]
+        ordinary = rng.permutation(rows[~self._is_positive[rows]])[:_FIRST_NEGATIVES]
+        others = _renewed(ordinary, self.oddest[training][~positive])
+        for done in range(1, _MOST_ROUNDS + 1):
+            scores = self._held_out_scores(np.append(others, np.union1d(witnesses, seeds)), rows)
+            cuts = offsets_of(np.bincount(owners[rows], minlength=len(training))[training])
             tops = segments.argmax(scores[:, None], cuts)[:, 0]
-            ours, theirs = tops[self.positive[training]], tops[~self.positive[training]]
-            # A top instance that is ordinary for a negative bag is more likely a miss.
+            ours, theirs = tops[positive], tops[~positive]
+            # A top instance that would be ordinary in a negative bag is more likely a miss.
             bar = min(np.median(scores[theirs]), np.median(scores[ours]))
-            witnesses = rows[ours[scores[ours] >= bar]]
-            if done < _N_ROUNDS:
-                witnesses = np.union1d(witnesses, seeds)
-            others = np.append(others[~np.isin(others, rows[theirs])], rows[theirs])[
-                -_MOST_NEGATIVES:
-            ]
-            if done >= _SETTLING_ROUNDS:
+            former, witnesses = witnesses, rows[ours[scores[ours] >= bar]]
+            others = _renewed(others, rows[theirs])
+            if done > 1 and np.isin(witnesses, former).mean() >= _SETTLED_SHARE:
+                break
+            if done >= _FULL_ROUNDS:
                 rows = rows[_better_halves(scores, cuts)]
         points = np.append(others, witnesses)
         return Regression(points, self._regress(points)[1] @ self._is_positive[points])
@@ -125,7 +127,8 @@ class Search:
         """Greedily, the candidates whose closeness best correlates with the bags' labels."""
         columns = np.flatnonzero(training[self.sample.owners[self.candidates]])
         closeness, positive = self._closeness[training][:, columns], self.positive[training]
-        spreads, says, chosen = closeness.std(axis=0) + 1e-12, np.ones(len(positive)), []
+        spreads, says = closeness.std(axis=0) + 1e-12, np.ones(len(positive))
+        chosen: list[int] = []
         for _ in range(min(_N_SEEDS, len(columns))):
             merits = says * (positive - np.average(positive, weights=says)) @ closeness / spreads
             merits[chosen] = -np.inf
@@ -152,6 +155,11 @@ class Search:
         return np.concatenate(
             [ridge.row_products(similarities(X[part]), duals, groups[part]) for part in parts]
         )
+
+
+def _renewed(negatives: Ints, hardest: Ints) -> Ints:
+    """The oldest make room for these."""
+    return np.append(negatives[~np.isin(negatives, hardest)], hardest)[-_MOST_NEGATIVES:]
 
 
 def _better_halves(scores: Float64s, cuts: Ints) -> Bools:
