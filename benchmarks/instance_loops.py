@@ -13,6 +13,7 @@ from sklearn.kernel_approximation import Nystroem
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, LinearSVC
+from threadpoolctl import threadpool_limits
 
 Arrays = Sequence[np.ndarray]
 
@@ -106,7 +107,9 @@ class DensityLoop(Loop):
         scales = np.full(X.shape[1], X.shape[1] ** -0.5)
         starts = (np.append(x, scales) for x in X[cuts[bag] : cuts[bag + 1]])
         found = (self._climb(theta, powers, cuts, y) for theta in starts)
-        self.theta = min(found, key=lambda pair: pair[0])[1]
+        # NumPy's and SciPy's threads would fight, and make it several times slower.
+        with threadpool_limits(1):
+            self.theta = min(found, key=lambda pair: pair[0])[1]
 
     def _climb(self, theta: np.ndarray, *data: np.ndarray) -> tuple[float, np.ndarray]:
         result = minimize(self._loss, theta, data, "L-BFGS-B", jac=True, options={"ftol": 1e-4})
