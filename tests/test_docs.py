@@ -37,5 +37,11 @@ def test_the_digits_example_shows_a_good_result(capsys):
     assert int(re.search(r"gets (\d+)% right", capsys.readouterr().out)[1]) >= 80
 
 
+def test_the_example_that_asks_for_labels_gains_from_them(capsys):
+    runpy.run_path(ROOT / "examples" / "ask_for_labels.py")
+    before, after = map(int, re.findall(r"(\d+)% right", capsys.readouterr().out))
+    assert 60 <= before < after
+
+
 def test_docstring_examples():
     assert doctest.testmod(iterations).failed == 0

@@ -49,18 +49,16 @@ def suggestions() -> Iterator[Row]:
     X, truth = data.mnist_components()
     graph = build_graph(X)
 
-    def accuracy(known: np.ndarray) -> float:
-        model = PoissonLearning("precomputed").fit(graph, data.only(truth, known))
-        return float(np.mean(model.transduction_ == truth))
-
-    results = []
-    for seed, y in enumerate(_label_sets("mnist", "labeled_1pc", 10)):
-        model, first = PoissonLearning().fit(X, y), np.flatnonzero(y >= 0)
-        at_random = np.random.default_rng(seed).choice(np.flatnonzero(y < 0), 20, replace=False)
-        more = suggest_labels(model, X, 20), at_random
-        results.append([accuracy(np.concatenate([first, rows])) for rows in more])
-    for how, values in zip(("suggested", "random"), np.transpose(results), strict=True):
-        yield _MNIST, f"`PoissonLearning`: accuracy from 10 labels and 20 {how}", spread(values)
+    for model in (LabelPropagation("precomputed"), PoissonLearning("precomputed")):
+        results = []
+        for seed, y in enumerate(_label_sets("mnist", "labeled_1pc", 10)):
+            at_random = np.random.default_rng(seed).choice(np.flatnonzero(y < 0), 20, replace=False)
+            more = suggest_labels(model.fit(graph, y), X, 20), at_random
+            ys = (np.maximum(y, data.only(truth, rows)) for rows in more)
+            results.append([np.mean(model.fit(graph, z).transduction_ == truth) for z in ys])
+        for how, values in zip(("suggested", "random"), np.transpose(results), strict=True):
+            title = f"`{type(model).__name__}`: accuracy from 10 labels and 20 {how}, 10 sets"
+            yield _MNIST, title, spread(values)
 
 
 MEASURES = [few_labels, official_splits, suggestions]

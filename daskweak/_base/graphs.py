@@ -13,7 +13,7 @@ GRAPH_PARAMETERS = {
     "n_neighbors": AUTO | integer(1),
     "n_landmarks": AUTO | integer(1),
     "gamma": AUTO | POSITIVE,
-    "metric": one_of("euclidean", "cosine"),
+    "metric": one_of("euclidean", "seuclidean", "cosine"),
     "random_state": RANDOM_STATE,
 }
 

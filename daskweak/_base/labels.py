@@ -1,20 +1,22 @@
 """Class labels of any kind as codes 0, 1, ..., with -1 for a row that has none."""
 
 import operator
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from typing import Any
 
 import dask.array as da
 import numpy as np
 import pandas as pd
 
-from daskweak._engine import open_column
+from daskweak._base.parameters import AUTO
+from daskweak._engine import open_column, warn
 from daskweak._types import Ints, Values
 
 UNLABELLED = -1
 
 # Fractions can name classes, but more kinds than this are a measurement.
 _MOST_FRACTIONAL_CLASSES = 20
+_MAY_MEAN_NOTHING = {"-1", "-1.0", "-", "?", "na", "n/a", "nan", "none", "null", "unknown"}
 
 
 def _distinct(y: Values) -> set[Any]:
@@ -22,7 +24,7 @@ def _distinct(y: Values) -> set[Any]:
     if y.dtype.kind == "c":
         raise ValueError("Complex data not supported: y must hold class labels.")
     values = pd.unique(y.astype(object) if y.dtype.kind in "STU" else y)
-    distinct = {None if pd.isna(value) or value == "" else value for value in values}
+    distinct = {None if pd.isna(value) or value in ("", b"") else value for value in values}
     _refuse_measurements(distinct)
     return distinct
 
@@ -67,7 +69,9 @@ def find_classes(y: Any) -> Values:
 
 def _unlabelled_markers(unlabelled: Any, labels: Iterable[Any]) -> set[Any]:
     """The values that mean "no label" among these: see `unlabelled` in `LabelPropagation`."""
-    if not (isinstance(unlabelled, str) and unlabelled == "auto"):
+    if not isinstance(unlabelled, Hashable):
+        raise ValueError(f"unlabelled={unlabelled!r} is no label. In YAML, quote it, as in '?'.")
+    if not AUTO.contains(unlabelled):
         return {None, unlabelled}
     signs = set(labels) - {None} in ({-1, 1}, {"-1", "1"}, {"-1", "+1"})
     return {None} if signs else {None, -1, "-1"}
@@ -76,7 +80,14 @@ def _unlabelled_markers(unlabelled: Any, labels: Iterable[Any]) -> set[Any]:
 def find_labelled_classes(y: Any, unlabelled: Any, known: Values | None = None) -> Values:
     """The sorted classes of a partly labelled y. If `known` ones are given, they settle "auto"."""
     values = _values_in(y)
-    values -= _unlabelled_markers(unlabelled, values if known is None else known)
+    markers = _unlabelled_markers(unlabelled, values if known is None else known)
+    suspects = [value for value in values if str(value).lower() in _MAY_MEAN_NOTHING]
+    if suspects and known is None and markers.isdisjoint(values) and AUTO.contains(unlabelled):
+        warn(
+            f"Every row of y has a label, as {str(suspects[0])!r} counts as a class. If it means "
+            "no label, give it as the parameter unlabelled. If it is a class, set unlabelled=None."
+        )
+    values -= markers
     if not values:
         raise ValueError(
             f"y has no labelled row (with unlabelled={unlabelled!r}). "

@@ -43,7 +43,8 @@ class SpectralClustering(ClusterMixin, GraphEstimator):
         500 for "rbf". For "landmarks", an eighth of the rows and at most 4,000.
     gamma : float or "auto"
         For "rbf", the γ of exp(−γρ²). "auto" takes it from the spacing of the landmarks.
-    metric : "euclidean" or "cosine"
+    metric : "euclidean", "seuclidean" or "cosine"
+        "seuclidean" gives the columns equal spreads.
     n_init : int
         Starts of k-means on the embedding.
     eigen_tol : float or "auto"

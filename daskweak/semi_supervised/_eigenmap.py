@@ -74,7 +74,7 @@ class EigenmapClassifier(GraphClassifier):
         n_neighbors: int | str = "auto",
         n_landmarks: int | str = "auto",
         gamma: float | str = "auto",
-        metric: str = "euclidean",
+        metric: str = "auto",
         unlabelled: Any = "auto",
         eigen_tol: float | str = "auto",
         random_state: Any = 0,

@@ -1,16 +1,20 @@
 """What the classifiers on a graph share: everything but the problem that they solve."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from daskweak._algorithms.graphs import balance
-from daskweak._algorithms.graphs.balance import Moments, Probabilities
-from daskweak._algorithms.graphs.building import KINDS
+from daskweak._algorithms.graphs.balance import Probabilities
+from daskweak._algorithms.graphs.building import KINDS, GraphSpec
+from daskweak._algorithms.graphs.calibration import Survey, best_plausible_accuracy, tempered
 from daskweak._algorithms.graphs.extensions import Extension
 from daskweak._algorithms.graphs.fields import Field
+from daskweak._algorithms.graphs.graph import Graph
 from daskweak._algorithms.graphs.labelled import LabelledGraph, Stop
+from daskweak._algorithms.graphs.metrics import choose_metric
 from daskweak._base import fitting
 from daskweak._base.graphs import GRAPH_PARAMETERS, GraphEstimator
 from daskweak._base.parameters import AUTO, BOOLEAN, NOT_NEGATIVE, Allowed, integer, one_of
@@ -34,7 +38,9 @@ kernel : "auto", "knn", "landmarks", "rbf" or "precomputed"
         500 for "rbf". For "landmarks", an eighth of the rows and at most 4,000.
     gamma : float or "auto"
         For "rbf", the γ of exp(−γρ²). "auto" takes it from the spacing of the landmarks.
-    metric : "euclidean" or "cosine"
+    metric : "auto", "euclidean", "seuclidean" or "cosine"
+        "seuclidean" gives the columns equal spreads. On the "auto" graph, "auto" is "cosine" for
+        rows of mostly zeros and else "euclidean", unless the labels clearly favour another.
     unlabelled : "auto", None or a label
         Missing values in y are always unlabelled. "auto" adds -1, unless the labels are exactly -1
         and +1; None adds nothing; any other value adds itself.
@@ -52,7 +58,8 @@ classes_ : array (n_classes,)
         Rows whose label was given.
     unreached_ : array (n_samples,) of bool
         Rows with no path to a label. They get the class shares of the labelled rows.
-    n_unreached_ : int""",
+    n_unreached_ : int
+    metric_ : str, or None if the graph was given""",
     "memory": """\
 The neighbour graph holds about 1.5 kB a row on the workers, and the results stay there until
     the model is dropped. `predict` interpolates between at most 100,000 of the training rows. After
@@ -64,6 +71,7 @@ class GraphClassifier(SemiSupervisedClassifier, GraphEstimator):
     _allowed: ClassVar[dict[str, Allowed]] = {
         **GRAPH_PARAMETERS,
         "kernel": one_of(*KINDS),
+        "metric": AUTO | GRAPH_PARAMETERS["metric"],
         "balance": BOOLEAN,
     }
     _fixes_labels: ClassVar[bool] = False  # while solving
@@ -81,8 +89,8 @@ class GraphClassifier(SemiSupervisedClassifier, GraphEstimator):
         """Class scores, given the number of labels of each class."""
         raise NotImplementedError
 
-    def _probability_rule(self, moments: Moments) -> Probabilities:
-        return Probabilities.of(moments, self.balance)
+    def _probability_rule(self, survey: Survey) -> Probabilities:
+        return Probabilities.of(survey.moments, self.balance)
 
     @fitting
     def fit(self, X: Any, y: Any) -> Self:
@@ -90,18 +98,21 @@ class GraphClassifier(SemiSupervisedClassifier, GraphEstimator):
         X = self._graph_input(X)
         encoded = self._learn_classes(y, X.shape[0])
         classes, width = self.classes_, len(self.classes_)
+        self.metric_ = self._chosen_metric(X, encoded)
         graph = self._graph(X, self._n_columns())
         codes = graph.source.aligned(encoded)
         counts = codes.reduce(balance.count_labels, width)
         scores = self._solve(graph.labelled(codes, width, self._fixes_labels), counts, X.shape[0])
-        moments = scores.values.reduce(Moments.of, codes)
-        rule = self._probability_rule(moments)
+        survey = Survey.of(scores, codes, codes, counts.sum())
+        rule = self._probability_rule(survey)
+        if self.balance:
+            rule = tempered(rule, survey.inferred, best_plausible_accuracy(graph, codes, counts))
 
         kept = codes if self._keeps_labels else None
         self.label_distributions_ = scores.result(rule, kept, dtype=np.float64, width=width)
         self.transduction_ = scores.result(_transduce, kept, rule, classes, dtype=classes.dtype)
         self.unreached_ = scores.result(balance.unreached, codes, dtype=bool)
-        self.n_unreached_ = int(X.shape[0] - counts.sum() - moments.n)
+        self.n_unreached_ = int(X.shape[0] - counts.sum() - survey.moments.n)
         self._extension, self._rule = scores.extension, rule
         return self
 
@@ -120,6 +131,16 @@ class GraphClassifier(SemiSupervisedClassifier, GraphEstimator):
     @property
     def _graph_kind(self) -> str:
         return self.kernel
+
+    def _chosen_metric(self, X: Any, codes: Any) -> str | None:
+        if isinstance(X, Graph) or self.kernel == "precomputed":
+            return None
+        if self.metric == self.kernel == "auto":
+            return choose_metric(self._rows(X, codes), len(self.classes_))
+        return "euclidean" if self.metric == "auto" else self.metric
+
+    def _spec(self) -> GraphSpec:
+        return replace(super()._spec(), metric=self.metric_ or self.metric)
 
     def _n_columns(self) -> int:
         """How many values a row the solver works on."""
@@ -143,7 +164,7 @@ class IterativeGraphClassifier(GraphClassifier):
         n_neighbors: int | str = "auto",
         n_landmarks: int | str = "auto",
         gamma: float | str = "auto",
-        metric: str = "euclidean",
+        metric: str = "auto",
         unlabelled: Any = "auto",
         max_iter: int = 2000,
         tol: float | str = "auto",

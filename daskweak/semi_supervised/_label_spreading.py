@@ -62,7 +62,7 @@ class LabelSpreading(IterativeGraphClassifier):
         n_neighbors: int | str = "auto",
         n_landmarks: int | str = "auto",
         gamma: float | str = "auto",
-        metric: str = "euclidean",
+        metric: str = "auto",
         unlabelled: Any = "auto",
         max_iter: int = 2000,
         tol: float | str = "auto",

@@ -1,7 +1,8 @@
 from dataclasses import replace
 
-from daskweak._algorithms.graphs.balance import Moments, Probabilities
+from daskweak._algorithms.graphs.balance import Probabilities
 from daskweak._algorithms.graphs.building import GraphSpec
+from daskweak._algorithms.graphs.calibration import Survey
 from daskweak._algorithms.graphs.fields import Field
 from daskweak._algorithms.graphs.labelled import LabelledGraph
 from daskweak._types import Float64s
@@ -47,5 +48,5 @@ class MinCutClassifier(IterativeGraphClassifier):
     def _solve(self, graph: LabelledGraph, counts: Float64s, n_rows: int) -> Field:
         return self._recorded(*graph.minimum_cut(self.balance, self._stop))
 
-    def _probability_rule(self, moments: Moments) -> Probabilities:
-        return Probabilities.of(moments, balance=False)
+    def _probability_rule(self, survey: Survey) -> Probabilities:
+        return Probabilities.of(survey.moments, balance=False)

@@ -1,6 +1,8 @@
-from daskweak._algorithms.graphs.balance import Moments, Probabilities, likely_shares
+from daskweak._algorithms.graphs.balance import Probabilities, likely_shares
+from daskweak._algorithms.graphs.calibration import Survey
 from daskweak._algorithms.graphs.fields import Field
 from daskweak._algorithms.graphs.labelled import LabelledGraph
+from daskweak._algorithms.graphs.readout import LEAST_LABELS_A_CLASS, with_readout
 from daskweak._types import Float64s
 from daskweak.semi_supervised._graph_classifier import IterativeGraphClassifier
 
@@ -18,7 +20,8 @@ class PoissonLearning(IterativeGraphClassifier):
     ----------
     balance : bool
         Give every class the same total source, and favour a class as far as the labels show that
-        it is more common. False gives the textbook labels, the largest entries of F.
+        it is more common. From three labels a class, learn from them how to read F. False gives
+        the textbook labels, the largest entries of F.
     {graph parameters}
     {solver parameters}
 
@@ -36,5 +39,8 @@ class PoissonLearning(IterativeGraphClassifier):
         prior = likely_shares(counts) if self.balance else None
         return self._recorded(*graph.poisson(prior, self._stop))
 
-    def _probability_rule(self, moments: Moments) -> Probabilities:
-        return Probabilities.of(moments, balance=False).sharpened()
+    def _probability_rule(self, survey: Survey) -> Probabilities:
+        rule = Probabilities.of(survey.moments, balance=False)
+        if self.balance and survey.moments.counts.mean() >= LEAST_LABELS_A_CLASS:
+            return with_readout(rule, survey)
+        return rule.sharpened()

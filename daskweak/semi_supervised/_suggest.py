@@ -3,16 +3,20 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from daskweak._algorithms.graphs.graph import Graph
+from daskweak._algorithms.graphs.space import Space
+from daskweak._algorithms.pseudo_labels.labelling import with_codes
 from daskweak._algorithms.suggestions import worth_labelling
 from daskweak._base import inputs
 from daskweak._base.parameters import RANDOM_STATE, check_parameters, generator, integer
 from daskweak._engine import Block, Rows, new_seed, open_rows, sample, sample_size, session
-from daskweak._kernels.matrices import frozen, margins, unit_rows
+from daskweak._kernels.matrices import frozen
 from daskweak._types import Float64s, Ints, Matrix
+from daskweak.semi_supervised._base import SemiSupervisedClassifier
 
 _POOL_ROWS, _POOL_ROWS_PER_SUGGESTION = 30_000, 20
 
@@ -22,8 +26,8 @@ def suggest_labels(
 ) -> Ints:
     """The rows most worth labelling next: uncertain, typical, and unlike each other.
 
-    One pass draws about 30,000 unlabelled rows. The 30% of them with the narrowest margin between
-    two classes are clustered into n groups, and each gives the row nearest its centre.
+    One pass draws about 30,000 unlabelled rows. Each predicted class gets its share of the n. All
+    but its surest quarter is clustered into that many groups, and each gives its most central row.
 
     Parameters
     ----------
@@ -42,9 +46,10 @@ def suggest_labels(
     """
     check_parameters("suggest_labels", locals(), {"n": integer(1), "random_state": RANDOM_STATE})
     check_is_fitted(model)
-    classifier, rng = model[-1] if hasattr(model, "steps") else model, generator(random_state)
+    if isinstance(model, Pipeline):  # Rows are alike if they look so to the classifier.
+        X, model = model[:-1].transform(X) if len(model) > 1 else X, model[-1]
     with session("suggest_labels"):
-        rows = _rows(X, labelled, getattr(classifier, "labelled_", None))
+        rows, rng = _rows(model, X, labelled), generator(random_state)
         size = sample_size(rows, max(_POOL_ROWS, _POOL_ROWS_PER_SUGGESTION * n), n)
         pool = sample(rows, size, new_seed(rng), _is_unlabelled)
         if len(pool) < n:
@@ -52,29 +57,30 @@ def suggest_labels(
         scores = _class_scores(model, _as_given(pool.X, X))
         if get_tags(model).input_tags.pairwise and rows.n_features == rows.n_rows:
             pool = replace(pool, X=frozen(scores))  # a row of similarities is no place
-        elif getattr(classifier, "metric", None) == "cosine":
-            pool = replace(pool, X=unit_rows(pool.X))
-        return worth_labelling(pool, margins(scores), n, rng)
+        elif metric := getattr(model, "metric_", None):
+            pool = replace(pool, X=Space.for_metric(metric, pool.rows())(pool.X))
+        return worth_labelling(pool, scores, n, rng)
 
 
-def _rows(X: Any, labelled: Any, known: Any) -> Rows:
+def _rows(model: Any, X: Any, labelled: Any) -> Rows:
     """With y for whether a row has a label."""
     if isinstance(X, Graph):
         rows = X.source
     else:
         rows = open_rows(inputs.as_whole_matrix(X, "suggest_labels", accept_sparse=True))
-    if labelled is None and np.shape(known) == (rows.n_rows,):
-        labelled = known
+    if labelled is None and isinstance(model, SemiSupervisedClassifier):
+        if not hasattr(model, "labelled_"):
+            raise ValueError(
+                "This model was saved without its record of which rows have labels, as it is when "
+                "y is a dask array. Pass labelled=, such as y != -1."
+            )
+        labelled = model.labelled_ if len(model.labelled_) == rows.n_rows else None
     if labelled is None:
         return rows
     labelled = inputs.as_column(labelled, "labelled", rows.n_rows)
     if labelled.dtype != bool:
         raise ValueError(f"labelled must be True or False for each row, not {labelled.dtype}.")
-    return rows.of(rows.map(_with_y, rows.aligned(labelled)))
-
-
-def _with_y(block: Block, y: Any) -> Block:
-    return replace(block, y=y)
+    return rows.of(rows.map(with_codes, rows.aligned(labelled)))
 
 
 def _is_unlabelled(block: Block) -> Float64s:

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
-from sklearn.datasets import load_digits, make_blobs
+from sklearn.datasets import load_digits, load_wine, make_blobs
 
 from benchmarks.data import citations, few_labels, only
 from daskweak.neighbors import build_graph
@@ -129,6 +129,57 @@ def test_a_rare_class_is_not_over_predicted(method):
     rows = rng.normal(size=(4000, 5)) + 1.5 * classes[:, None]
     labels = only(classes, np.arange(200))
     assert accuracy(method().fit(rows, labels), classes, labels) > 0.94
+
+
+def test_a_rare_class_is_found(method, dataset):
+    pens = dataset("pendigits")
+    is_three = (pens["y"][::3] == 3).astype(int)
+    found = method().fit(pens["X"][::3], only(is_three, np.arange(150))).transduction_
+    assert found[is_three == 1].mean() > 0.85 > 0.03 > found[is_three == 0].mean()
+
+
+def test_confidence_is_modest_where_classes_overlap(method):
+    rng = np.random.default_rng(0)
+    classes = rng.integers(2, size=3000)
+    rows, labels = rng.normal(size=(3000, 2)) + classes[:, None], only(classes, np.arange(300))
+    model = method().fit(rows, labels)
+    confidence = model.label_distributions_.max(axis=1)[labels < 0].mean()
+    assert abs(confidence - accuracy(model, classes, labels)) < 0.12
+
+
+def test_columns_in_mixed_units_are_standardised(method):
+    wines, growers = load_wine(return_X_y=True)
+    labels = few_labels(growers, 15)
+    model = method().fit(wines, labels)
+    assert model.metric_ == "seuclidean"
+    assert model.score(wines, growers) > 0.9
+    assert method(metric="euclidean").fit(wines, labels).score(wines, growers) < 0.85
+
+
+@pytest.mark.parametrize("convert", [np.asarray, sparse.csr_array])
+def test_word_counts_are_compared_by_angle(dataset, convert):
+    cora = dataset("cora")
+    model = LabelPropagation().fit(convert(cora["X"]), labels := few_labels(cora["y"], 20))
+    assert model.metric_ == "cosine"
+    assert accuracy(model, cora["y"], labels) > 0.5
+
+
+@pytest.mark.parametrize("convert", [np.asarray, sparse.csr_array])
+def test_the_standardised_metric_is_that_of_scaled_columns(convert):
+    model = LabelPropagation("knn", metric="seuclidean").fit(convert(X * [1, 1e3, 1e-3]), y)
+    expected = LabelPropagation("knn").fit(X / X.std(axis=0), y)
+    assert_allclose(model.label_distributions_, expected.label_distributions_, atol=1e-3)
+
+
+def test_labels_that_can_teach_nothing_are_pointed_out():
+    with pytest.warns(UserWarning, match="one class only, 0"):
+        LabelPropagation().fit(X, np.minimum(y, 0))
+    for labels in np.where(y < 0, "?", y.astype(str)), np.where(y < 0, -1, 1):
+        with pytest.warns(UserWarning, match="Every row of y has a label"):
+            LabelPropagation().fit(X, labels)
+    with pytest.raises(ValueError, match="is no label"):
+        LabelPropagation(unlabelled={None: None}).fit(X, y)
+    assert len(LabelPropagation().fit(X, np.where(y < 0, b"", y.astype(bytes))).classes_) == 3
 
 
 def test_cora_from_its_citations(method, dataset):

@@ -8,6 +8,7 @@ from numpy.testing import assert_array_equal
 from sklearn.datasets import make_moons
 
 from benchmarks.data import few_labels
+from daskweak._algorithms.graphs import flows
 from daskweak.neighbors import build_graph
 from daskweak.semi_supervised import MinCutClassifier
 from tests.graphs.samples import X, accuracy, truth, y
@@ -58,7 +59,8 @@ def test_landmarks_are_cut_along_the_gap(balance):
     assert accuracy(model, sides, labels) > 0.99
 
 
-def test_a_graph_that_fits_the_cluster_but_not_one_worker(cluster):
+def test_a_graph_that_fits_the_cluster_but_not_one_worker(cluster, monkeypatch):
+    monkeypatch.setattr(flows, "_ALWAYS_FITS", 0)
     lazy = da.from_array(X, (200, -1))
     with dask.config.set({"daskweak.memory-budget": "800 kB"}):
         graph = build_graph(lazy)

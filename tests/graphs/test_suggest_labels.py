@@ -6,10 +6,12 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 from sklearn.datasets import load_digits, make_blobs
 from sklearn.exceptions import NotFittedError
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
+import daskweak
 from benchmarks.data import few_labels
 from daskweak.cluster import KMeans
 from daskweak.neighbors import build_graph
@@ -22,20 +24,23 @@ def model():
     return LabelSpreading().fit(X, y)
 
 
-def test_suggestions_are_unlabelled_and_among_the_least_certain(model):
+def test_suggestions_are_unlabelled_not_the_surest_and_in_the_classes_proportions(model):
     rows = suggest_labels(model, X, 15)
     best = np.sort(model.predict_proba(X), axis=1)
     margins = best[:, -1] - best[:, -2]
     assert len(set(rows)) == 15
     assert (y[rows] < 0).all()
-    assert margins[rows].max() <= np.quantile(margins[y < 0], 0.3)
+    classes = model.predict(X)
+    for row in rows:
+        assert margins[row] <= np.quantile(margins[(classes == classes[row]) & (y < 0)], 0.75)
+    assert abs(np.bincount(classes[rows]) - 15 * np.bincount(classes) / len(X)).max() < 1
 
 
-def test_each_group_without_a_label_gets_one_and_the_largest_is_first():
+def test_each_group_without_a_label_gets_one():
     sizes, centers = [1200, 1200, 150, 400, 250], 50 * np.eye(5)
     rows, groups = make_blobs(sizes, centers=centers, shuffle=False, random_state=0)
     model = LabelPropagation("knn").fit(rows, np.where(groups < 2, few_labels(groups, 1), -1))
-    assert_array_equal(groups[suggest_labels(model, rows, 4)][:3], [3, 4, 2])
+    assert set(groups[suggest_labels(model, rows, 8)]) == set(range(5))
 
 
 def test_all_unlabelled_rows_can_be_had_and_no_more(model):
@@ -76,7 +81,22 @@ def test_any_classifier_serves():
     svm = make_pipeline(StandardScaler(), LinearSVC()).fit(X[known], truth[known] == 0)
     rows = suggest_labels(svm, X, 10, labelled=known)
     assert not known[rows].any()
-    assert abs(svm.decision_function(X[rows])).max() < np.median(abs(svm.decision_function(X)))
+    assert np.median(abs(svm.decision_function(X[rows]))) < np.median(abs(svm.decision_function(X)))
+
+
+def test_a_pipeline_may_start_from_text():
+    texts = [f"{word} {i} film" for i in range(10, 30) for word in ("good", "dull")]
+    labels = np.r_[0, 1, 0, 1, np.full(36, -1)]
+    model = make_pipeline(TfidfVectorizer(), LabelPropagation()).fit(texts, labels)
+    assert (labels[suggest_labels(model, texts, 30)] == -1).all()
+
+
+def test_a_saved_model_never_suggests_a_labelled_row(model, tmp_path):
+    daskweak.save(model, tmp_path / "small")
+    assert (y[suggest_labels(daskweak.load(tmp_path / "small"), X, 480)] < 0).all()
+    daskweak.save(LabelSpreading().fit(da.asarray(X), da.asarray(y)), tmp_path / "large")
+    with pytest.raises(ValueError, match="Pass labelled="):
+        suggest_labels(daskweak.load(tmp_path / "large"), X, 5)
 
 
 def test_bad_arguments_are_named(model):

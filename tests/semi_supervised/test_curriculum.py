@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.special import softmax
 from sklearn.datasets import make_blobs
+from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.linear_model import LogisticRegression, SGDClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
@@ -72,7 +73,7 @@ def plain_curriculum(X, views, final_views, rounds):
             weights += [min(1, 9 * sizes[code] / sizes.sum() / len(sure))] * len(sure)
         return rows, codes, weights
 
-    sizes = 1 + np.bincount(sum(map(taught, final_views))[9:].argmax(axis=1))
+    sizes = 1 + softmax(sum(map(taught, final_views))[9:], axis=1).sum(axis=0)
     opinions = [taught(view) for view in views]
     for step in range(1, rounds):
         teachers = [
@@ -105,6 +106,7 @@ def test_given_labels_never_change(method):
 
 
 @pytest.mark.parametrize("method", METHODS)
+@pytest.mark.filterwarnings("ignore:y has labels of one class")
 def test_one_class_is_an_error(method):
     with pytest.raises(ValueError, match="only one class"):
         method().fit(X, np.minimum(Y, 0))
@@ -189,3 +191,12 @@ def test_from_the_command_line(words, tmp_path):
     assert result.exit_code == 0, result.output
     assert np.mean(pd.read_csv(output / "predictions.csv")["label"] == names[TRUTH[:300]]) > 0.9
     assert np.mean(daskweak.load(output / "model").predict(X) == names[TRUTH]) > 0.9
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_the_largest_class_does_not_take_over_where_the_first_model_is_unsure(method, dataset):
+    cora = dataset("cora")
+    words, topics = TfidfTransformer().fit_transform(cora["X"]), cora["y"]
+    y = np.where(np.arange(len(topics)) % 18 == 0, topics, -1)
+    alone = method(max_iter=0).fit(words, y).score(words, topics)
+    assert method().fit(words, y).score(words, topics) > alone - 0.02

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import logsumexp, softmax
 from scipy.stats import multivariate_normal
-from sklearn.datasets import make_blobs, make_moons
+from sklearn.datasets import load_digits, make_blobs, make_moons
 
 from daskweak._algorithms.mixtures import class_search
 from daskweak._algorithms.mixtures.covariances import COVARIANCE_TYPES
@@ -177,3 +177,11 @@ def test_handwritten_digits_from_one_label_a_class(dataset):
     y = few_labels(truth, 1)
     supervised = error(MixtureClassifier(unlabelled_weight=0), X, y, truth)
     assert error(MixtureClassifier(), X, y, truth) < supervised - 0.1
+
+
+def test_one_digit_against_the_rest_beats_the_majority():
+    X, digits = load_digits(return_X_y=True)
+    truth, y = (digits == 8).astype(int), np.full(len(X), -1)
+    known = np.random.default_rng(1).choice(len(X), 100, replace=False)
+    y[known] = truth[known]
+    assert error(MixtureClassifier(), X, y, truth) < 0.07

@@ -14,6 +14,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import softmax
 
 from daskweak._algorithms.graphs.fields import one_hot
 from daskweak._data.records import stored
@@ -24,6 +25,7 @@ _PLENTY = 25
 # Scores average over long walks, which makes them less sure than they are right.
 _SHARPENING = 3
 _NO_SCORE = 1e-6
+_NEVER = -1e300
 
 
 def unreached(scores: Float64s, codes: Ints) -> Bools:
@@ -68,7 +70,8 @@ class Probabilities:
     shares: Float64s  # of the labelled rows; what an unreached row gets
     gain: Float64s
     offset: Float64s
-    power: int
+    power: float
+    readout: Float64s | None = None  # (k + 1, k): from scores and a 1 to log-probabilities
 
     @staticmethod
     def of(moments: Moments, balance: bool) -> Probabilities:
@@ -93,8 +96,12 @@ class Probabilities:
     def __call__(self, scores: Float64s, codes: Ints | None = None) -> Float64s:
         """Rows that sum to 1. A row with a label in `codes` keeps it."""
         totals = scores.sum(axis=1, keepdims=True)
-        shifted = np.maximum(scores * self.gain + totals * self.offset, 0) * (totals >= _NO_SCORE)
-        probabilities = _normalized(shifted**self.power, self.shares)
+        if self.readout is None:
+            shifted = np.maximum(scores * self.gain + totals * self.offset, 0)
+        else:  # A class without a label in a row's component scores exactly 0, and stays out.
+            logs = np.where(scores == 0, _NEVER, scores @ self.readout[:-1] + self.readout[-1])
+            shifted = softmax(logs, axis=1)
+        probabilities = _normalized((shifted * (totals >= _NO_SCORE)) ** self.power, self.shares)
         if codes is not None:
             probabilities[codes >= 0] = one_hot(codes[codes >= 0], len(self.shares))
         return probabilities

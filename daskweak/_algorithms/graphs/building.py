@@ -59,7 +59,7 @@ def build(source: Rows, spec: GraphSpec, n_columns: int, rng: Generator) -> Grap
     """The graph over `source`, leaving room for a solution with `n_columns` values a row."""
     if spec.kind == "precomputed":
         return _precomputed(source)
-    automatic, space = spec.kind == "auto", Space(spec.metric == "cosine")
+    automatic = spec.kind == "auto"
     # Many rows in many dimensions: the leading components are faster to search, and less noisy.
     reduce = automatic and source.n_rows > EXACT_UP_TO and source.n_features > 2 * N_COMPONENTS
     k = spec.n_neighbors or spec.usual_neighbors
@@ -74,9 +74,10 @@ def build(source: Rows, spec: GraphSpec, n_columns: int, rng: Generator) -> Grap
     use_neighbors = spec.kind == "knn" or (automatic and fits and source.reserve(needed))
 
     rows = source.hold_if_fits()
+    space = Space.for_metric(spec.metric, rows)
     if reduce:
         space = space.reduced(rows, rng)
-    if reduce or space.spherical:
+    if reduce or spec.metric != "euclidean":
         rows = space.of(rows).hold_if_fits()
     is_exact = source.n_rows <= (spec.n_landmarks or _NYSTROM_LANDMARKS)
     if spec.kind == "rbf" and (is_exact or not spec.for_flow):

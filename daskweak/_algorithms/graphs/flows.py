@@ -14,13 +14,14 @@ from daskweak._types import Bools, Float64s
 # Capacities are 32-bit integers, and an edge's residual can be twice its own.
 _LARGEST_CAPACITY = 2**29
 _BYTES_PER_EDGE, _BYTES_PER_SCORE = 64, 40
+_ALWAYS_FITS = 2**25  # as much as a block
 # Tying fewer rows lets a cut wander off to where it is merely short; tying more leaves it no room.
 _TIED_SHARE = 0.7
 
 
 def fits(blocks: Blocks[Any], n_edges: int, n_classes: int) -> bool:
     needed = _BYTES_PER_EDGE * n_edges + _BYTES_PER_SCORE * blocks.n_rows * n_classes
-    return needed <= blocks.scheduler.budget / blocks.scheduler.n_processes
+    return needed <= max(blocks.scheduler.budget / blocks.scheduler.n_processes, _ALWAYS_FITS)
 
 
 def too_large(n_rows: int) -> ValueError:

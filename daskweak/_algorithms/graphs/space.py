@@ -9,6 +9,7 @@ from numpy.random import Generator
 from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 
+from daskweak._algorithms.standardizing import ColumnMoments
 from daskweak._data.records import stored
 from daskweak._engine import Rows, new_seed, sample, sample_size
 from daskweak._kernels.matrices import by_slabs, squared_norms, unit_rows
@@ -29,14 +30,25 @@ def _directions(X: Matrix) -> Matrix:
 @stored("space")
 @dataclass(frozen=True)
 class Space:
-    """Rows as they are, or at length 1; then, if there is a `basis`, their principal components."""
+    """Rows as they are, at length 1, or in other units; then perhaps their principal components."""
 
     spherical: bool = False
     mean: Floats | None = None
     basis: Floats | None = None
+    factors: Floats | None = None
+
+    @staticmethod
+    def for_metric(metric: str, rows: Rows) -> Space:
+        """Where that metric is the Euclidean one. "seuclidean" takes a pass."""
+        if metric == "seuclidean":
+            return Space(factors=rows.reduce(ColumnMoments.of).scaling().factors)
+        return Space(spherical=metric == "cosine")
 
     def __call__(self, X: Matrix) -> Matrix:
         X = _directions(X) if self.spherical else X
+        if self.factors is not None:
+            X = X * self.factors.astype(X.dtype)
+            X = X if isinstance(X, np.ndarray) else X.tocsr()
         if self.basis is None:
             return X
         # Centring sparse rows would fill them in.
@@ -50,11 +62,9 @@ class Space:
     def of(self, rows: Rows) -> Rows:
         if self.basis is not None:
             return rows.transform(self, n_features=self.basis.shape[1])
-        return (
-            replace(rows.transform(self), n_features=rows.n_features + 1)
-            if self.spherical
-            else rows
-        )
+        if not self.spherical and self.factors is None:
+            return rows
+        return replace(rows.transform(self), n_features=rows.n_features + self.spherical)
 
     def reduced(self, rows: Rows, rng: Generator) -> Space:
         """One pass: with the leading principal components of a sample."""
@@ -66,4 +76,4 @@ class Space:
         centered = X if mean is None else X - mean
         seed = int(rng.integers(2**31))
         _, _, axes = randomized_svd(centered, N_COMPONENTS, n_iter=3, random_state=seed)
-        return Space(self.spherical, mean, np.ascontiguousarray(axes.T))
+        return replace(self, mean=mean, basis=np.ascontiguousarray(axes.T))

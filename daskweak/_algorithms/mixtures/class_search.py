@@ -66,7 +66,9 @@ class ClassSearch:
         if sound := self._sound(runs, standard):
             return self._winner(sound, first)
         others = [start for guess in rules for start in self._shapes(guess, _SIZES, variances, rng)]
-        if sound := self._sound(self._converged(others, first, tol), standard):
+        tried = self._converged(others, first, tol)
+        # The last resort can't be checked, as it learns the labels by heart. A near miss is safer.
+        if sound := self._sound(tried, standard) or self._sound(tried, standard, deviations=1.5):
             return self._winner(sound, first)
         if weight is not None:
             return self._winner(runs, weight)
@@ -78,9 +80,13 @@ class ClassSearch:
         rows = discounted_sample(self.data, weight).rows()
         return [em.converge(rows, [em.start(*start, _SAMPLE_STEPS)], tol) for start in starts]
 
-    def _sound(self, runs: list[em.Run], standard: Standard) -> list[em.Run]:
+    def _sound(self, runs: list[em.Run], standard: Standard, deviations: float = 1) -> list[em.Run]:
         X, y = self.data.X[standard.rows], np.asarray(self.data.y)[standard.rows]
-        return [run for run in runs if standard.is_met(ClassShares(run.mixture).codes(X) != y)]
+        return [
+            run
+            for run in runs
+            if standard.is_met(ClassShares(run.mixture).codes(X) != y, deviations)
+        ]
 
     def _winner(self, runs: list[em.Run], weight: float) -> tuple[em.Run, float]:
         fits = [(run.mixture, run.lower_bound) for run in runs]

@@ -56,10 +56,10 @@ class Standard:
     rows: Ints  # of the sample
     wrong: Bools
 
-    def is_met(self, wrong: Bools) -> bool:
-        """Whether these mistakes on `rows` are not clearly more: a sign test, at one deviation."""
+    def is_met(self, wrong: Bools, deviations: float = 1) -> bool:
+        """Whether these mistakes on `rows` are not clearly more, by a sign test."""
         excess = wrong.astype(int) - self.wrong
-        return bool(excess.sum() <= np.sqrt(np.count_nonzero(excess)))
+        return bool(excess.sum() <= deviations * np.sqrt(np.count_nonzero(excess)))
 
 
 def credible(candidates: list[Guesser], codes: Ints) -> tuple[list[Guesser], Standard]:

@@ -20,7 +20,7 @@ from daskweak._algorithms.partly_labelled import completed
 from daskweak._algorithms.pseudo_labels.jury import Jury, Member, Pupil, agreed
 from daskweak._algorithms.pseudo_labels.labelling import Pool, is_labelled, refit
 from daskweak._engine import Block, Blocks, Iterations, Rows
-from daskweak._kernels.matrices import sums_by
+from daskweak._kernels.matrices import margins, sums_by
 from daskweak._kernels.scans import row_uniforms
 from daskweak._types import Float64s, Ints, Matrix
 
@@ -86,7 +86,8 @@ class _Course:
     @staticmethod
     def of(pool: Pool, first: Jury, is_native: bool, seed: int) -> _Course:
         unlabelled = pool.unlabelled
-        sizes = sums_by(first.codes(unlabelled.X), unlabelled.weights, first.n_classes) + 1
+        # Not the counts of its verdicts: an unsure model gives most of those to one class.
+        sizes = unlabelled.weights @ first.probabilities(unlabelled.X) + 1
         budgets = pool.labelled.weights.sum() * sizes / sizes.sum()
         draws = row_uniforms(seed + 1, 0, len(unlabelled))
         return _Course(pool, budgets, draws, 0 if is_native else _LEAST_FOREIGN_WEIGHT)
@@ -105,7 +106,7 @@ class _Course:
         joint, n_classes = np.sum(opinions, axis=0), len(self.budgets)
         codes = agreed([opinion.argmax(axis=1) for opinion in opinions])
         quotas = np.ceil(share * np.bincount(joint.argmax(axis=1), minlength=n_classes))
-        picked = best_of_each(codes, _margins(joint) + _TIE_BREAK * self.draws, quotas)
+        picked = best_of_each(codes, margins(joint) + _TIE_BREAK * self.draws, quotas)
         codes, weights = codes[picked], self.pool.unlabelled.weights[picked]
         sizes = sums_by(codes, weights, n_classes)
         row_weights = np.minimum(self.budgets / np.maximum(sizes, 1), 1) * (sizes > 0)
@@ -113,12 +114,6 @@ class _Course:
         kept = weights >= self.least_weight * self.draws[picked]
         rows = self.pool.rows(picked[kept], codes[kept], weights[kept].clip(self.least_weight))
         return _Lesson(rows, row_weights, float(row_weights[codes].mean()) if len(codes) else 1)
-
-
-def _margins(scores: Float64s) -> Float64s:
-    """The lead of the best class. Unlike its probability, this doesn't round to 1."""
-    ordered = np.sort(scores, axis=1)[:, -2:]
-    return ordered[:, -1] - ordered[:, 0]
 
 
 def best_of_each(codes: Ints, confidence: Float64s, quotas: Float64s) -> Ints:
