@@ -142,7 +142,8 @@ def pytest_generate_tests(metafunc):
 @pytest.fixture
 def several_blocks(subject):
     # Blocks for an RBF kernel are sized by its features, of which there are many more.
-    wide = subject.takes_bags and subject.make().get_params().get("kernel") == "rbf"
+    is_rbf = subject.make().get_params().get("kernel") == "rbf"
+    wide = is_rbf and (subject.takes_bags or subject.cls.__name__ == "TransductiveSVM")
     with dask.config.set({"daskweak.block-size": "400 KiB" if wide else "8 KiB"}):
         yield
 
