@@ -39,6 +39,10 @@ class Similarities:
     def __len__(self) -> int:
         return len(self.points)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Without the cached tables, which would more than double what travels to workers."""
+        return Similarities, (self.scaling, self.points)
+
     @property
     def scratch(self) -> int:
         """For `slabs`. Products gain more from taller slabs than they lose to the cache."""

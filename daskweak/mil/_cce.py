@@ -12,11 +12,12 @@ from daskweak._base.bags import BaseBagClassifier
 from daskweak._base.class_weights import require_two_classes
 from daskweak._base.learners import ESTIMATOR, Learner, chosen_estimator
 from daskweak._base.parameters import AUTO, BOOLEAN, RANDOM_STATE, Allowed, integer
-from daskweak._engine import map_rows, new_seed, open_rows, session
+from daskweak._engine import map_rows, new_seed, open_rows, session, warn
 from daskweak._types import Float64s, Values
 from daskweak.linear_model import LinearClassifier
 
 _N_SIZES, _FEWEST_CLUSTERS, _MOST_CLUSTERS = 15, 20, 256
+_SATURATED = 0.9  # the share of bits that are set
 _SIZES = Allowed(
     "a list of positive integers",
     lambda sizes: (
@@ -98,10 +99,16 @@ class CCE(BaseBagClassifier):
 
         svm = LinearClassifier("squared_hinge", standardize=False, tol=1e-4)
         learner = Learner(chosen_estimator(self.estimator, svm), self.classes_, new_seed(rng))
-        self._members = [
-            learner.fit(open_rows(bits, codes, weights, local=True).hold_if_fits())
-            for bits in self._occupancy.bits(rows)
-        ]
+        self._members, sparsest = [], 1.0
+        for bits in self._occupancy.bits(rows):
+            table = open_rows(bits.astype(np.float32), codes, weights, local=True)
+            self._members.append(learner.fit(table.hold_if_fits()))
+            sparsest = min(sparsest, bits.mean())
+        if sparsest > _SATURATED and bags.sizes.mean() > max(sizes):
+            warn(
+                "These bags are so large that they have instances in nearly all clusters, which "
+                "leaves CCE little to tell them apart. Use BagClassifier."
+            )
         self.cluster_centers_ = [
             codebooks.unscaled(own, scaling) for own in self._occupancy.centers
         ]

@@ -60,5 +60,10 @@ def test_more_clusters_than_instances_are_refused():
         CCE(n_clusters=[3, 5000]).fit(planted(Y), Y)
 
 
+def test_bags_that_fill_every_cluster_get_a_warning():
+    with pytest.warns(UserWarning, match="Use BagClassifier"):
+        CCE(n_clusters=[20], random_state=0).fit(planted(Y[:6], sizes=(500, 501)), Y[:6])
+
+
 def test_musk(dataset):
     assert accuracy_on_folds(CCE(random_state=0), dataset("mil_musk1"), 1) >= 0.85
