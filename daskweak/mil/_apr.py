@@ -17,7 +17,7 @@ from daskweak._engine import open_rows
 from daskweak._types import Bools
 from daskweak.mil._concept_classifier import ConceptClassifier
 
-MOST_VALUES = 2**24
+MOST_BAGS, MOST_VALUES = 50_000, 2**24
 
 
 class APR(ConceptClassifier):
@@ -27,7 +27,8 @@ class APR(ConceptClassifier):
     reaches every positive bag, also a mislabelled one.
 
     Its greedy searches take thousands of small steps, so it holds the training instances on the
-    client, and refuses more than 2²⁴ values. Prediction is one pass over any number of bags.
+    client, and the time can be quadratic in the bags. It refuses more than 2²⁴ values or 50,000
+    bags. Prediction is one pass over any number of bags.
 
     Parameters
     ----------
@@ -92,11 +93,12 @@ class APR(ConceptClassifier):
         """Learn from bags and their labels, by default `bags.labels`."""
         bags, codes, weights = self._training_set(bags, y)
         n_rows, n_features = bags.instances.shape
-        if n_rows > (most := MOST_VALUES // n_features):
+        most = MOST_VALUES // n_features
+        if n_rows > most or len(bags) > MOST_BAGS:
             raise ValueError(
-                f"APR holds the training instances in memory, and takes at most {most:,} with "
-                f"{n_features} features; these bags have {n_rows:,}. Use EMDD or MISVM, which "
-                "take any number, or select fewer bags."
+                f"APR takes at most {most:,} instances of {n_features} features in {MOST_BAGS:,} "
+                f"bags, but got {n_rows:,} in {len(bags):,}. Use EMDD or MISVM, which take any "
+                "number, or select fewer bags."
             )
         instances = hold_instances(self._bag_rows(bags), 0)
         scaling = instance_scaling(instances, weights, self.standardize)

@@ -143,7 +143,9 @@ def test_bags_may_span_blocks(method):
     assert_allclose(found, expected, atol=1e-9)
 
 
-def test_too_many_instances_are_refused():
+def test_too_many_instances_or_bags_are_refused():
+    with pytest.raises(ValueError, match="50,000 bags, but got 60,000 in 60,000"):
+        APR().fit(Bags(da.zeros((60_000, 2)), np.arange(60_001)), np.arange(60_000) % 2)
     with pytest.raises(ValueError, match=r"at most 524,288 .* Use EMDD"):
         APR().fit(Bags(da.zeros((10**6, 32)), [0, 1, 10**6]), [0, 1])
 
