@@ -1,0 +1,19 @@
+"""Distances between rows, and measures of how good a clustering is."""
+
+from daskweak.metrics._agreement import (
+    adjusted_rand_score,
+    comembership_disagreement,
+    contingency_matrix,
+    matched_accuracy,
+    normalized_mutual_info_score,
+    rand_score,
+)
+
+__all__ = [
+    "adjusted_rand_score",
+    "comembership_disagreement",
+    "contingency_matrix",
+    "matched_accuracy",
+    "normalized_mutual_info_score",
+    "rand_score",
+]
