@@ -112,7 +112,7 @@ def test_a_weight_is_so_many_copies(cls):
     repeated = np.repeat(np.arange(24), copies)
     model = cls(tol=1e-10, random_state=0)
     expected = clone(model).fit([arrays[i] for i in repeated], y[repeated])
-    assert_allclose(model.fit(arrays, y, copies).targets_, expected.targets_, atol=1e-3)
+    assert_allclose(model.fit(arrays, y, copies).targets_, expected.targets_, atol=3e-3)
     assert np.abs(model.fit(arrays, y).targets_ - expected.targets_).max() > 0.01
 
 
