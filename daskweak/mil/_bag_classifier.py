@@ -12,7 +12,7 @@ from daskweak._algorithms.linear.solver import totals_by_class
 from daskweak._base import fitting
 from daskweak._base.parameters import AUTO, BOOLEAN, RANDOM_STATE, Allowed, integer
 from daskweak._data.bags import Bags
-from daskweak._engine import new_seed, session
+from daskweak._engine import new_seed, session, warn
 from daskweak._types import Float64s, Ints
 from daskweak.mil._concept_classifier import ConceptClassifier
 
@@ -76,14 +76,16 @@ class BagClassifier(ConceptClassifier):
     def fit(self, bags: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn from bags and their labels, by default `bags.labels`.
 
-        A bag of weight w counts as w copies, except in the search for instances, where all bags
-        with a positive weight count alike.
+        Only the ratios of the weights matter, as a copy of a bag is no new evidence. The search for
+        instances counts all bags of positive weight alike.
         """
         bags, codes, weights = self._training_set(bags, y, sample_weight)
         rng = self._generator()
         bags, codes, weights = self._at_most_max_bags(bags, codes, weights, new_seed(rng))
         groups = group_codes(bags.groups, len(bags))
-        labels = Labels(codes, weights, groups, deal_folds(codes, groups, N_FOLDS, rng))
+        labels = Labels(
+            codes, weights / weights.mean(), groups, deal_folds(codes, groups, N_FOLDS, rng)
+        )
         rows = self._bag_rows(bags, self._n_derived(bags)).hold_if_fits()
         found = convene(rows, labels, Survey.of(rows, codes, self.standardize, rng), rng)
         self._committee = found.committee
@@ -91,6 +93,11 @@ class BagClassifier(ConceptClassifier):
         self.weights_ = dict(zip(MEMBERS, found.committee.blend.weights.tolist(), strict=True))
         accuracies = np.average(found.held_out.argmax(axis=2) == codes, axis=1, weights=weights)
         self.validation_scores_ = dict(zip(MEMBERS, accuracies.tolist(), strict=True))
+        if not any(self.weights_.values()):
+            warn(
+                "No method predicts held-out bags, so BagClassifier gives every bag the same "
+                "probabilities. It needs more bags, or each class in more groups."
+            )
         return self
 
     def predict_proba(self, bags: Any) -> Float64s:
@@ -120,7 +127,7 @@ class BagClassifier(ConceptClassifier):
             return bags, codes, weights
         totals = totals_by_class(codes, weights, n_classes)
         codes, weights = codes[kept], weights[kept]
-        gains = totals / totals_by_class(codes, weights, n_classes) * weights.sum() / totals.sum()
+        gains = totals / totals_by_class(codes, weights, n_classes)
         return bags[kept], codes, weights * gains[codes]
 
     def _keep_concepts(self, found: Convened) -> None:

@@ -109,6 +109,7 @@ def test_it_finds_the_class_without_telling_instances(names):
     assert np.mean(model.predict_instances([bag[-1:] for bag in new]) == y) > 0.95
 
 
+@pytest.mark.filterwarnings("ignore:No method")
 def test_patient_effects_do_not_pass_for_signal():
     """A patient's slides share a label and a stain, which says nothing about a new patient."""
     rng, patients = np.random.default_rng(0), np.arange(320) // 4
@@ -138,7 +139,7 @@ def test_probabilities_are_calibrated_also_from_a_sample_of_bags(max_bags):
 def test_weights_shift_the_odds_and_a_weight_of_0_leaves_a_bag_out():
     bags, model = planted(Y, distance=1.5), BagClassifier(random_state=0)
     expected = model.fit(bags[:50], Y[:50]).decision_function(bags)
-    assert_allclose(model.fit(bags, Y, np.arange(60) < 50).decision_function(bags), expected)
+    assert_allclose(model.fit(bags, Y, (np.arange(60) < 50) / 64).decision_function(bags), expected)
     new = planted(Y, seed=1, distance=1.5)
     even, tilted = (model.fit(bags, Y, w).decision_function(new).mean() for w in (None, 1 + 4 * Y))
     assert tilted - even == pytest.approx(np.log(5), abs=0.6)
@@ -151,9 +152,15 @@ def test_bags_may_span_blocks():
         assert_allclose(fitted(cut(bags, 7)).predict_proba(cut(bags, 11)), expected, atol=1e-6)
 
 
+@pytest.mark.filterwarnings("ignore:No method")
 @pytest.mark.parametrize("y", [[0, 1], [0, 0, 0, 1], [0, 1, 2]], ids=str)
 def test_a_class_of_one_bag_is_no_error(y):
     assert np.isfinite(fitted(planted(y), y).predict_proba(planted(y, seed=1))).all()
+
+
+def test_classes_that_are_groups_get_a_warning():
+    with pytest.warns(UserWarning, match="No method predicts"):
+        fitted(Bags.from_arrays(planted(Y), labels=Y, groups=Y))
 
 
 def test_a_single_group_is_split_with_a_warning():

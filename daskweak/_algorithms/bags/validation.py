@@ -88,7 +88,7 @@ class Cut(NamedTuple):
 def best_cut(peaks: Float64s, positive: Bools, weights: Float64s) -> Cut:
     """For the top scores of held-out bags, with both sides given the same total weight."""
     peaks, codes = peaks.astype(np.float64), positive.astype(np.int64)
-    weights = weights / totals_by_class(codes, weights, 2)[codes] * weights.sum() / 2
+    weights = weights / totals_by_class(codes, weights, 2)[codes] * np.count_nonzero(weights) / 2
     center = np.average(peaks, weights=weights)
     spread = np.sqrt(np.average((peaks - center) ** 2, weights=weights)) or 1.0
     scores = np.column_stack([np.zeros(len(peaks)), (peaks - center) / spread])[None]
