@@ -16,7 +16,8 @@ from daskweak._types import Float32s, Float64s, Floats, Ints
 _N_FOLDS = 8
 # More rows make each tree steadier, so fewer trees do.
 _MOST_TREES, _LEAST_TREES, _ROWS_OF_ALL_TREES = 512, 128, 2**19
-_MOST_LEAVES = 1000
+# A node with less than one such share of the rows isn't split, which bounds the forest's size.
+_FINEST_SHARES = 200
 
 
 @stored("forest")
@@ -50,18 +51,15 @@ def grow_forest(
     (n, d), n_classes, n_groups = X.shape, int(codes.max()) + 1, int(groups.max()) + 1
     X, columns = frozen(X, np.float32), frozen(X.T, np.float32)
     table = columns, frozen(codes, np.int32), frozen(weights), n_classes
-    n_trees, n_folds = (
-        np.clip(_ROWS_OF_ALL_TREES // n, _LEAST_TREES, _MOST_TREES),
-        min(_N_FOLDS, n_groups),
-    )
+    n_trees = int(np.clip(_ROWS_OF_ALL_TREES // n, _LEAST_TREES, _MOST_TREES))
+    n_folds, n_tries = min(_N_FOLDS, n_groups), ceil(sqrt(d))
+    least_split = max(n // _FINEST_SHARES, 2)
     grown, votes = [], np.zeros((n, n_classes))
     for _ in range(n_trees // n_folds):
         folds = (rng.permutation(n_groups) % n_folds)[groups]
         for fold in range(n_folds):
             seen, unseen = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
-            tree = random_trees.grow(
-                *table, seen, ceil(sqrt(d)), max(2 * n // _MOST_LEAVES, 2), rng.integers(2**31)
-            )
+            tree = random_trees.grow(*table, seen, n_tries, least_split, int(rng.integers(2**31)))
             random_trees.add_votes(X, unseen, 0, *tree, votes)
             grown.append(tree)
     roots = offsets_of([len(tree[0]) for tree in grown])[:-1]

@@ -51,9 +51,10 @@ def instance_scores(
 
     ax, reach = given_or_new(ax), np.abs(scores).max() or 1
     size = float(np.clip(8000 / len(shown), 1, 150))
-    colours = {"c": scores[shown], "cmap": "coolwarm", "vmin": -reach, "vmax": reach}
-    dots = ax.scatter(*points[shown].T, size, linewidths=0, rasterized=len(shown) > 2000, **colours)  # type: ignore[arg-type]
-    ax.scatter(*points[ringed].T, 2 * size + 40, facecolors="none", edgecolors="black")
+    style: dict[str, Any] = {"cmap": "coolwarm", "linewidths": 0, "rasterized": len(shown) > 2000}
+    x, y = points.T
+    dots = ax.scatter(x[shown], y[shown], size, scores[shown], vmin=-reach, vmax=reach, **style)
+    ax.scatter(x[ringed], y[ringed], 2 * size + 40, facecolors="none", edgecolors="black")
     ax.set_title(f"Bag {one.ids.item(0)}: predicted {predicted}")
     meaning = f"score for {label}"
     if places is None:
