@@ -134,16 +134,19 @@ def add_prolonged(
 
 
 @kernel
-def combine(first: Float64s, factors: Float64s, second: Float64s) -> Float64s:
-    """first + factors * second, with a factor for each column."""
+def step_along(
+    news: Float64s, betas: Float64s, last: Float64s, alphas: Float64s, place: Float64s
+) -> tuple[Float64s, Float64s]:
+    """The direction news + β · last, and place + α · that, with an α and a β for each column."""
     # Rows are too short to vectorise, so the factors are repeated to span many of them.
-    repeated = np.empty(_ROWS_A_RUN * len(factors))
-    for i in range(len(repeated)):
-        repeated[i] = factors[i % len(factors)]
-    result = np.empty(first.shape)
-    a, b, out = first.ravel(), second.ravel(), result.ravel()
-    for start in range(0, len(out), len(repeated)):
-        for i in range(min(len(repeated), len(out) - start)):
+    columns = np.arange(_ROWS_A_RUN * len(betas)) % len(betas)
+    beta, alpha = betas[columns], alphas[columns]
+    direction, reached = np.empty(news.shape), np.empty(news.shape)
+    u, p, x = news.ravel(), last.ravel(), place.ravel()
+    new_p, new_x = direction.ravel(), reached.ravel()
+    for start in range(0, len(u), len(columns)):
+        for i in range(min(len(columns), len(u) - start)):
             at = np.uint64(start + i)
-            out[at] = a[at] + repeated[i] * b[at]
-    return result
+            new_p[at] = along = u[at] + beta[i] * p[at]
+            new_x[at] = x[at] + alpha[i] * along
+    return direction, reached

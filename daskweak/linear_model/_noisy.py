@@ -50,7 +50,7 @@ class NoisyLabelClassifier(LinearClassifier):
         Entry [a, b] is the chance that a row of `classes_[a]` is labelled `classes_[b]`, so rows
         sum to 1. None estimates it, assuming that each class gets its own label most often.
     C : float or "auto"
-        The weight of the loss. "auto" is 1, or less if that predicts held-out labels better.
+        The weight of the loss. "auto" is 1, unless another value predicts held-out labels better.
     fit_intercept, standardize : bool
         As in `LinearClassifier`.
     tol : float

@@ -22,8 +22,9 @@ from daskweak._engine import Iterations, map_rows
 from daskweak._types import Float64s, Ints, Matrix, Values
 from daskweak.semi_supervised._base import SemiSupervisedClassifier
 
-# The textbook solution is wanted to rounding. Balanced labels stop changing long before that.
-_EXACT_TOL, _BALANCED_TOL = 1e-11, 1e-4
+# The textbook solution is wanted to rounding. Balanced labels have all but settled long before,
+# and only small graphs, where accuracy is cheap, go further.
+_EXACT_TOL, _BALANCED_TOLS, _TOL_PER_ROW = 1e-11, (1e-4, 2e-3), 4e-8
 
 _SHARED_DOCS = {
     "graph parameters": """\
@@ -48,7 +49,8 @@ kernel : "auto", "knn", "landmarks", "rbf" or "precomputed"
     "solver parameters": """\
 max_iter : int
     tol : float or "auto"
-        The relative residual to stop at: 1e-4, or 1e-11 without `balance`.""",
+        The relative residual to stop at: 1e-4, rising to 0.002 at 50,000 rows; 1e-11 without
+        `balance`.""",
     "attributes": """\
 classes_ : array (n_classes,)
     transduction_ : array (n_samples,)
@@ -181,9 +183,9 @@ class IterativeGraphClassifier(GraphClassifier):
         self.tol = tol
         self.random_state = random_state
 
-    @property
-    def _stop(self) -> Stop:
-        usual = _BALANCED_TOL if self.balance else _EXACT_TOL
+    def _stop(self, n_rows: int) -> Stop:
+        balanced = float(np.clip(n_rows * _TOL_PER_ROW, *_BALANCED_TOLS))
+        usual = balanced if self.balance else _EXACT_TOL
         return Stop(usual if isinstance(self.tol, str) else self.tol, self.max_iter)
 
     def _recorded(self, scores: Field, loop: Iterations) -> Field:

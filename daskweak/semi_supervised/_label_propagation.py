@@ -34,4 +34,4 @@ class LabelPropagation(IterativeGraphClassifier):
     _fixes_labels = True
 
     def _solve(self, graph: LabelledGraph, counts: Float64s, n_rows: int) -> Field:
-        return self._recorded(*graph.harmonic(self._stop))
+        return self._recorded(*graph.harmonic(self._stop(n_rows)))

@@ -85,4 +85,4 @@ class LabelSpreading(IterativeGraphClassifier):
     def _solve(self, graph: LabelledGraph, counts: Float64s, n_rows: int) -> Field:
         self.alpha_ = chosen(self.alpha) or _far_enough(float(counts.sum()), n_rows)
         weights = likely_shares(counts) / counts if self.balance else None
-        return self._recorded(*graph.spreading(self.alpha_, weights, self._stop))
+        return self._recorded(*graph.spreading(self.alpha_, weights, self._stop(n_rows)))

@@ -46,7 +46,7 @@ class MinCutClassifier(IterativeGraphClassifier):
         return replace(super()._spec(), for_flow=True)
 
     def _solve(self, graph: LabelledGraph, counts: Float64s, n_rows: int) -> Field:
-        return self._recorded(*graph.minimum_cut(self.balance, self._stop))
+        return self._recorded(*graph.minimum_cut(self.balance, self._stop(n_rows)))
 
     def _probability_rule(self, survey: Survey) -> Probabilities:
         return Probabilities.of(survey.moments, balance=False)

@@ -37,7 +37,7 @@ class PoissonLearning(IterativeGraphClassifier):
 
     def _solve(self, graph: LabelledGraph, counts: Float64s, n_rows: int) -> Field:
         prior = likely_shares(counts) if self.balance else None
-        return self._recorded(*graph.poisson(prior, self._stop))
+        return self._recorded(*graph.poisson(prior, self._stop(n_rows)))
 
     def _probability_rule(self, survey: Survey) -> Probabilities:
         rule = Probabilities.of(survey.moments, balance=False)

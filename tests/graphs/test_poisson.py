@@ -5,7 +5,7 @@ from sklearn.datasets import make_blobs
 
 from benchmarks.data import few_labels
 from daskweak.neighbors import build_graph
-from daskweak.semi_supervised import PoissonLearning
+from daskweak.semi_supervised import PoissonLearning, _poisson
 from tests.graphs.samples import X, truth
 
 # Unequal counts, but not so unequal that they show one class to be more common.
@@ -32,7 +32,8 @@ def dense_poisson(W, y, balance):
     ],
     ids=["knn", "landmarks", "rbf", "nystrom"],
 )
-def test_equals_the_pseudo_inverse(params, balance):
+def test_equals_the_pseudo_inverse(params, balance, monkeypatch):
+    monkeypatch.setattr(_poisson, "LEAST_LABELS_A_CLASS", np.inf)  # the potentials as they are
     graph, free = build_graph(X, **params), y < 0
     model = PoissonLearning("precomputed", balance=balance, tol=1e-11).fit(graph, y)
     expected = dense_poisson(graph.to_scipy().toarray(), y, balance)[free]

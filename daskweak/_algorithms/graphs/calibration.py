@@ -25,7 +25,7 @@ _MOST_ROWS = 4096
 _HIDDEN_SHARE, _LEAST_HIDDEN, _LEAST_OF_A_CLASS = 1 / 3, 15, 4
 # The check has fewer labels than the fit, and its own luck, so the fit gets the benefit of doubt.
 _BENEFIT = 0.9
-_ROUGHLY = Stop(tol=3e-3, max_iter=2000)
+_ROUGHLY = Stop(tol=0.06, max_iter=2000)
 _FLATTEST = 0.01
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from daskweak._algorithms.graphs.coarse import USUAL_AGGREGATES, CoarseSolver, CoarseSpace, Level
 from daskweak._algorithms.graphs.sparse import Piece, SparseGraph
 from daskweak._engine import Blocks, Iterations
-from daskweak._kernels.graphs import combine
+from daskweak._kernels.graphs import step_along
 from daskweak._kernels.matrices import shares_of
 from daskweak._types import Float64s
 
@@ -44,9 +44,9 @@ def _advance(
     beta: Float64s,
     correction: Float64s,
 ) -> _State:
-    p, s = combine(state.u, beta, state.p), combine(w, beta, state.s)
-    r = combine(state.r, -alpha, s)
-    return _State(combine(state.x, alpha, p), r, level.precondition(piece, r, correction), p, s)
+    p, x = step_along(state.u, beta, state.p, alpha, state.x)
+    s, r = step_along(w, beta, state.s, -alpha, state.r)
+    return _State(x, r, level.precondition(piece, r, correction), p, s)
 
 
 def _sums(state: _State, w: Float64s, level: Level) -> tuple[Float64s, Float64s, Float64s]:

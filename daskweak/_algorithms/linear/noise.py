@@ -36,7 +36,7 @@ _LEAST_EVIDENCE = 2
 _TIE = 0.03
 # Neighbours' residuals correlate below the first with noise, and above the second without any.
 _NEIGHBOR_ROWS, _ALIKE = 4000, (0.15, 0.3)
-_SHRINK, _MOST_SHRINKS = 4, 8
+_C_STEP, _MOST_SHRINKS, _MOST_GROWTHS = 4, 8, 2
 
 
 class Rehearsal:
@@ -98,22 +98,32 @@ class Rehearsal:
         return float(np.interp(correlation - 1 / sqrt(len(distinct)), _ALIKE, (0, 1)))
 
     def choose_C(self, correction: str, transitions: Float64s) -> float:
-        """1, or less for as long as that makes the scored labels likelier."""
+        """1, or less for as long as that makes the scored labels likelier; or else more.
+
+        More is for small data whose noise is explained: the model can be as sharp as the classes.
+        """
         is_unbounded = self._plain.corrected(correction, transitions).is_unbounded
-        C = 1.0
-        if not (self._holds_out or is_unbounded):
-            return C
-        best = self._scored(correction, transitions, C).loss(transitions)
-        for _ in range(_MOST_SHRINKS):
+        C, is_noisy = 1.0, transitions.trace() < len(transitions)
+        if self._holds_out or is_unbounded:
+            C = self._while_better(correction, transitions, 1 / _C_STEP, _MOST_SHRINKS)
+        if C == 1 and is_noisy and self._share == 1 and not is_unbounded:
+            return self._while_better(correction, transitions, _C_STEP, _MOST_GROWTHS)
+        # What pulls an unbounded loss down is chance, which grows as the root of the rows.
+        return C * sqrt(self._share) if is_unbounded else C
+
+    def _while_better(
+        self, correction: str, transitions: Float64s, factor: float, most_steps: int
+    ) -> float:
+        C, best = 1.0, self._scored(correction, transitions, 1.0).loss(transitions)
+        for _ in range(most_steps):
             kept = self._solutions
-            loss = self._scored(correction, transitions, C / _SHRINK).loss(transitions)
+            loss = self._scored(correction, transitions, C * factor).loss(transitions)
             if loss >= best:
                 # Too small a C can lose a class, which later fits would not find again.
                 self._solutions = kept
                 break
-            best, C = loss, C / _SHRINK
-        # What pulls an unbounded loss down is chance, which grows as the root of the rows.
-        return C * sqrt(self._share) if is_unbounded else C
+            best, C = loss, C * factor
+        return C
 
     def start(self, objective: Objective) -> Solution:
         """Where to start minimising `objective` on all rows."""
