@@ -89,7 +89,7 @@ class Estimator(BaseEstimator):
 
     def _require_rows(self, n_rows: int, parameter: str) -> None:
         needed = getattr(self, parameter)
-        if n_rows < needed:
+        if not isinstance(needed, str) and n_rows < needed:
             raise ValueError(
                 f"n_samples={n_rows} should be >= {parameter}={needed}. "
                 f"Give more rows, or lower {parameter}."
