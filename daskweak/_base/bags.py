@@ -12,6 +12,7 @@ from daskweak._algorithms.bags.bag_rows import BagRows
 from daskweak._base import inputs
 from daskweak._base.estimator import Classifier, Estimator
 from daskweak._data.bags import Bags
+from daskweak._data.columns import listing
 from daskweak._engine import checked_weights, map_rows, open_rows
 from daskweak._types import Float64s, Matrix, Values
 
@@ -40,13 +41,26 @@ class BagEstimator(Estimator):
     def _training_bags(self, bags: Any) -> Bags:
         bags = _as_bags(bags)
         self._training_matrix(bags.instances)
+        if bags.feature_names:
+            self.feature_names_in_ = np.array(bags.feature_names, object)
         return bags
 
     def _new_bags(self, bags: Any) -> Bags:
         check_is_fitted(self)
         bags = _as_bags(bags)
         self._new_matrix(bags.instances)
+        known = list(getattr(self, "feature_names_in_", []))
+        if known and bags.feature_names not in (None, known):
+            raise ValueError(
+                f"The bags have the features {listing(bags.feature_names)}, but the model was "
+                f"fitted on {listing(known)}. Build them with features=model.feature_names_in_."
+            )
         return bags
+
+    def _match_columns(self, X: Any, n_columns: int, *, reset: bool) -> None:
+        # Names are the bags', not those of X, so scikit-learn would always miss them.
+        if reset or n_columns != self.n_features_in_:
+            super()._match_columns(X, n_columns, reset=reset)
 
     @staticmethod
     def _bag_rows(bags: Bags, n_derived: int = 0) -> BagRows:

@@ -65,9 +65,10 @@ def _check_alike(location: Location, stored: Parts, new: Parts) -> None:
         if old.shape[1:] != new_arrays[path].shape[1:]:
             found = (f"is {array.shape[1:]}" for array in (old, new_arrays[path]))
             raise _refusal(location, f"shape for a row of {path}", *found)
-    if None not in (stored.label_names, new.label_names) and stored.label_names != new.label_names:
-        found = (f"is {parts.label_names}" for parts in (stored, new))
-        raise _refusal(location, "list of labels", *found)
+    for what in ("label", "feature"):
+        names = [getattr(parts, f"{what}_names") for parts in (stored, new)]
+        if None not in names and names[0] != names[1]:
+            raise _refusal(location, f"list of {what}s", *(f"is {each}" for each in names))
 
 
 def _check_fits(location: Location, path: str, array: StoredArray, values: Any) -> None:

@@ -45,6 +45,7 @@ def write(location: Location, parts: Parts, layout: str, overwrite: bool) -> Non
         "per_bag": list(parts.per_bag),
         "extras": list(parts.extras),
         "label_names": parts.label_names and [as_json(name) for name in parts.label_names],
+        "feature_names": parts.feature_names,
     }
     arrays = packed_arrays(parts)
     if layout == "packed":
@@ -126,7 +127,7 @@ def read_marked(location: Location, mark: Mark) -> Parts:
         others = {extra: [open_array(f"{name}/{extra}") for name in names] for extra in extras}
         root = zarr.open_group(location.url, mode="r", use_consolidated=False)
         parts = _read_nested(bags, others, [root[name].attrs for name in names])
-    return parts._replace(label_names=contents.get("label_names"))
+    return parts._replace(**{key: contents.get(key) for key in ("label_names", "feature_names")})
 
 
 def _read_hand_built(location: Location, key: str | None) -> Parts:

@@ -18,6 +18,7 @@ class Parts(NamedTuple):
     per_bag: dict[str, Values]  # those of "ids", "labels" and "groups" that there are
     extras: dict[str, da.Array]
     label_names: list[Any] | None = None
+    feature_names: list[str] | None = None
 
     @property
     def n_bags(self) -> int:

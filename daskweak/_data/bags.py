@@ -41,6 +41,8 @@ class Bags:
         Bag i is rows `offsets[i]` to `offsets[i + 1]` of `instances`. No bag is empty.
     ids : array of shape (n_bags,)
         What the bags are called; by default 0, 1, 2, ...
+    feature_names : list of str, or None
+        The names of the instances' columns, if they came from a table.
     labels : array of shape (n_bags,) or (n_bags, n_labels), or None
     label_names : list or None
         The names of a matrix's columns, if it came from a table.
@@ -59,8 +61,10 @@ class Bags:
         labels: ArrayLike | None = None,
         groups: ArrayLike | None = None,
         extras: Mapping[str, Any] | None = None,
+        feature_names: Sequence[str] | None = None,
     ) -> None:
         self.instances: da.Array = as_row_blocks(_as_matrix(instances, "instances"))
+        self.feature_names = None if feature_names is None else list(feature_names)
         self.offsets: Ints = np.asarray(offsets).astype(np.int64, casting="same_kind")
         n_rows = self.instances.shape[0]
         if self.offsets.ndim != 1 or self.offsets[:1].tolist() != [0] or self.offsets[-1] != n_rows:
@@ -117,6 +121,7 @@ class Bags:
         that order; a pandas Series or frame indexed by the bag ids is matched by id instead.
         Within a bag, rows keep their order. Each of `extras` has a row for each row of X.
         """
+        names = _text_names(getattr(X, "columns", []))
         X, bag_ids = _as_matrix(X, "X"), _as_rows(bag_ids, "bag_ids")
         if bag_ids.shape != X.shape[:1]:
             raise ValueError(
@@ -132,6 +137,7 @@ class Bags:
             labels=in_order_of(found["bag"], labels, "labels"),
             groups=in_order_of(found["bag"], groups, "groups"),
             extras=dict(zip(extras, others, strict=True)),
+            feature_names=names,
         )
 
     @classmethod
@@ -242,6 +248,16 @@ class Bags:
         self._label_names = names
 
     @property
+    def feature_names(self) -> list[str] | None:
+        """None also once `instances` has been replaced by a matrix of another width."""
+        names = self._feature_names
+        return names if names and len(names) == self.instances.shape[1] else None
+
+    @feature_names.setter
+    def feature_names(self, names: list[str] | None) -> None:
+        self._feature_names = names
+
+    @property
     def shape(self) -> tuple[int]:
         """(n_bags,), by which scikit-learn's splitters count and index bags."""
         return (len(self),)
@@ -300,12 +316,13 @@ class Bags:
         found = {k: per_bag(v, k, len(self)) for k, v in columns.items() if v is not None}
         extras = _checked_extras(self.extras, len(self.instances))
         lazy = {name: as_row_blocks(values) for name, values in extras.items()}
-        return Parts(as_row_blocks(self.instances), self.offsets, found, lazy, self.label_names)
+        names = self.label_names, self.feature_names
+        return Parts(as_row_blocks(self.instances), self.offsets, found, lazy, *names)
 
     @classmethod
     def _of(cls, parts: Parts) -> Bags:
         bags = cls(parts.instances, parts.offsets, **parts.per_bag, extras=parts.extras)
-        bags.label_names = parts.label_names
+        bags.label_names, bags.feature_names = parts.label_names, parts.feature_names
         return bags
 
 
@@ -327,7 +344,14 @@ def bags_from_columns(
         labels=pd.DataFrame(flags) if flags else found.get("label"),
         groups=found.get("group"),
         extras=dict(zip(extras, others, strict=True)),
+        feature_names=_text_names(columns.features),
     )
+
+
+def _text_names(columns: Iterable[Any]) -> list[str] | None:
+    """As in scikit-learn, columns have names only if all of those are text."""
+    names = list(columns)
+    return names if all(isinstance(name, str) for name in names) else None
 
 
 def _as_list(names: Any) -> list[Any]:

@@ -153,3 +153,21 @@ def test_too_many_instances_or_bags_are_refused():
 @both_methods
 def test_defaults_reach_80_percent_on_musk(method, dataset):
     assert accuracy_on_folds(APR(method), dataset("mil_musk1"), 2) >= 0.8
+
+
+def test_column_names_reach_the_rule_and_guard_against_another_order(tmp_path):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.uniform(2, 9, (200, 2)), columns=["length", "charge"])
+    frame = frame.assign(molecule=np.arange(200) // 5, active=np.arange(200) // 5 % 2)
+    frame.loc[5::10, "length"] = rng.uniform(0, 1, 20)
+    Bags.from_frame(frame, "molecule", "active").to_zarr(path := tmp_path / "bags.zarr")
+    model = APR().fit(Bags.from_zarr(path)[2:])
+    assert "length" in model.rules()[1]
+    assert model.predict([frame[["length", "charge"]].to_numpy()[:5]]) == [0]
+
+    frame["molecule"] += 40
+    swapped = Bags.from_frame(frame, "molecule", "active", features=["charge", "length"])
+    with pytest.raises(ValueError, match="fitted on 'length', 'charge'"):
+        model.predict(swapped)
+    with pytest.raises(ValueError, match="list of features"):
+        swapped.to_zarr(path, append=True)
