@@ -12,7 +12,8 @@ def stored(name: str) -> Callable[[type[T]], type[T]]:
     """Let a dataclass be saved. `name` and its field names become part of the model format."""
 
     def register(cls: type[T]) -> type[T]:
-        RECORDS[name] = cls
+        if RECORDS.setdefault(name, cls) is not cls:
+            raise ValueError(f"{cls.__name__} can't be stored as {name!r}: that name is taken.")
         return cls
 
     return register

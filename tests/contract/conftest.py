@@ -144,6 +144,7 @@ def several_blocks(subject):
     # Blocks for an RBF kernel are sized by its features, of which there are many more.
     is_rbf = subject.make().get_params().get("kernel") == "rbf"
     wide = is_rbf and (subject.takes_bags or subject.cls.__name__ == "TransductiveSVM")
+    wide = wide or subject.cls.__name__ == "BagClassifier"
     with dask.config.set({"daskweak.block-size": "400 KiB" if wide else "8 KiB"}):
         yield
 

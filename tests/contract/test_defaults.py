@@ -64,7 +64,8 @@ def test_the_most_confident_rows_are_the_most_accurate(subject, truth, y):
     if not hasattr(subject.make(), "predict_proba"):
         pytest.skip("no probabilities")
     rng = np.random.default_rng(1)
-    X, new = (2.5 * np.eye(3, 4)[truth] + rng.normal(size=(len(truth), 4)) for _ in range(2))
+    gap = 1.25 if subject.takes_bags else 2.5  # a bag's mean has half the noise of a row
+    X, new = (gap * np.eye(3, 4)[truth] + rng.normal(size=(len(truth), 4)) for _ in range(2))
     model = subject.fit(X, y)
     probabilities, predicted = (
         model.predict_proba(subject.inputs(new)),
