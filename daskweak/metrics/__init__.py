@@ -8,12 +8,16 @@ from daskweak.metrics._agreement import (
     normalized_mutual_info_score,
     rand_score,
 )
+from daskweak.metrics._cuts import cut_value
+from daskweak.metrics._silhouette import silhouette_score
 
 __all__ = [
     "adjusted_rand_score",
     "comembership_disagreement",
     "contingency_matrix",
+    "cut_value",
     "matched_accuracy",
     "normalized_mutual_info_score",
     "rand_score",
+    "silhouette_score",
 ]
