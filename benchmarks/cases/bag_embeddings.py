@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.cluster import KMeans
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.kernel_approximation import Nystroem
+from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.mixture import GaussianMixture
@@ -144,7 +145,7 @@ class PassedDownByLoop:
 
 
 class StackedByLoop(EmbeddedByLoop):
-    """Four of `BagClassifier`'s five members, without the search for instances."""
+    """`BagClassifier`'s five members, with a simpler start for the search for instances."""
 
     def fit(self, bags: BagList, y: np.ndarray) -> Self:
         Z = StandardScaler().fit_transform(np.concatenate(bags))
@@ -156,10 +157,29 @@ class StackedByLoop(EmbeddedByLoop):
         for features in kernel(summary), normalize(self._mean_map(Z, bags, 512)), kernel(miles):
             ridge = RidgeClassifier().fit(features, y)
             scores.append(cross_val_predict(ridge, features, y, cv=12, method="decision_function"))
+        scores += [self._by_witnesses(bags, y == code) for code in (0, 1)]
         self.validated = (
             LogisticRegression().fit(np.transpose(scores), y).score(np.transpose(scores), y)
         )
         return self
+
+    def _by_witnesses(self, bags: BagList, positive: np.ndarray) -> np.ndarray:
+        peaks, sample = np.empty(len(bags)), np.arange(600)
+        self._search([bags[i] for i in sample], positive[sample])
+        for fold in range(4):
+            train = sample[sample % 4 != fold]
+            model = self._search([bags[i] for i in train], positive[train])
+            peaks[fold::4] = list(map(np.max, self._in_batches(model.predict, bags[fold::4])))
+        return peaks
+
+    def _search(self, bags: BagList, positive: np.ndarray) -> KernelRidge:
+        scores = [np.linalg.norm(bag, axis=1) for bag in bags]
+        for _ in range(6):
+            tops = [bag[own.argmax()] for bag, own in zip(bags, scores, strict=True)]
+            model = KernelRidge(0.3, kernel="rbf", gamma=_GAMMA)
+            model.fit(np.array(tops), positive.astype(np.float32))
+            scores = list(self._in_batches(model.predict, bags))
+        return model
 
 
 def _separability(model: Embedded, bags: BagList, y: np.ndarray) -> float:
@@ -178,7 +198,7 @@ def _held_out(share: float, model: Any, bags: BagList, y: np.ndarray) -> float:
 
 def _embedding(method: str) -> Case:
     peers = {"scikit-learn loop": Peer(lambda bags: EmbeddedByLoop(method), 3)}
-    load = partial(planted_bags, 20_000, 50, _SHARE, 0)
+    load = partial(planted_bags, 100_000, 50, _SHARE, 0)
     return Case(load, lambda bags: Embedded(method), peers, "accuracy", _separability, lambda y: y)
 
 
@@ -190,10 +210,10 @@ def _classifier(kind: Any, peer: Any, n_bags: int, share: float = _SHARE) -> Cas
 
 CASES = {
     **{
-        f"bag-embedding-{method}-20k": _embedding(method)
+        f"bag-embedding-{method}-100k": _embedding(method)
         for method in ("summary", "concat", "mean_map", "miles", "vlad", "fisher")
     },
-    "cce-20k": _classifier(CCE, CCEByLoop, 20_000),
+    "cce-100k": _classifier(CCE, CCEByLoop, 100_000),
     "instance-classifier-20k": _classifier(
         InstanceClassifier, PassedDownByLoop, 20_000, _LARGE_SHARE
     ),

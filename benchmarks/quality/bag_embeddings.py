@@ -8,7 +8,7 @@ from sklearn.pipeline import make_pipeline
 
 from benchmarks import data
 from benchmarks.quality import Row, spread
-from benchmarks.quality.bags import _accuracies
+from benchmarks.quality.bags import accuracy_rows
 from daskweak.linear_model import LinearClassifier
 from daskweak.mil import CCE, BagClassifier, BagEmbedding, Bags, InstanceClassifier
 
@@ -16,24 +16,24 @@ _SETS = "musk1", "musk2", "elephant", "fox"
 
 
 def bag_classifier() -> Iterator[Row]:
-    yield from _accuracies(
+    yield from accuracy_rows(
         "`BagClassifier`", BagClassifier(random_state=0), dict.fromkeys(_SETS, 3)
     )
 
 
 def cce() -> Iterator[Row]:
-    yield from _accuracies("`CCE`", CCE(random_state=0))
+    yield from accuracy_rows("`CCE`", CCE(random_state=0))
 
 
 def instance_classifier() -> Iterator[Row]:
-    yield from _accuracies("`InstanceClassifier`", InstanceClassifier(random_state=0))
+    yield from accuracy_rows("`InstanceClassifier`", InstanceClassifier(random_state=0))
 
 
 def embeddings() -> Iterator[Row]:
     for method in ("summary", "concat", "mean_map", "miles", "vlad", "fisher"):
         model = make_pipeline(BagEmbedding(method, random_state=0), LinearClassifier())
         label = f'`BagEmbedding("{method}")`, `LinearClassifier`'
-        yield from _accuracies(label, model, {"musk1": 1})
+        yield from accuracy_rows(label, model, {"musk1": 1})
 
 
 def _planted(X: np.ndarray, is_concept: np.ndarray, n_bags: int, size: int) -> Bags:

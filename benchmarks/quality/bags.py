@@ -19,7 +19,7 @@ from daskweak.multilabel import MIMLSVM
 _REPEATS = {"musk1": 5, "musk2": 1, "elephant": 1, "fox": 1}
 
 
-def _accuracies(label: str, model: Any, repeats: dict[str, int] = _REPEATS) -> Iterator[Row]:
+def accuracy_rows(label: str, model: Any, repeats: dict[str, int] = _REPEATS) -> Iterator[Row]:
     for name, n_repeats in repeats.items():
         stored = data.arrays(f"mil_{name}")
         if "folds" in stored:
@@ -35,22 +35,22 @@ def _accuracies(label: str, model: Any, repeats: dict[str, int] = _REPEATS) -> I
 
 
 def misvm() -> Iterator[Row]:
-    yield from _accuracies("`MISVM`", MISVM(random_state=0), _REPEATS | {"elephant": 5, "fox": 5})
-    yield from _accuracies('`MISVM("instance")`', MISVM("instance", random_state=0))
+    yield from accuracy_rows("`MISVM`", MISVM(random_state=0), _REPEATS | {"elephant": 5, "fox": 5})
+    yield from accuracy_rows('`MISVM("instance")`', MISVM("instance", random_state=0))
 
 
 def citation_knn() -> Iterator[Row]:
-    yield from _accuracies("`CitationKNN`", CitationKNN())
+    yield from accuracy_rows("`CitationKNN`", CitationKNN())
 
 
 def diverse_density() -> Iterator[Row]:
-    yield from _accuracies("`DiverseDensity`", DiverseDensity(random_state=0))
-    yield from _accuracies("`EMDD`", EMDD(random_state=0))
+    yield from accuracy_rows("`DiverseDensity`", DiverseDensity(random_state=0))
+    yield from accuracy_rows("`EMDD`", EMDD(random_state=0))
 
 
 def apr() -> Iterator[Row]:
-    yield from _accuracies("`APR`", APR())
-    yield from _accuracies('`APR("shrink")`', APR("shrink"))
+    yield from accuracy_rows("`APR`", APR())
+    yield from accuracy_rows('`APR("shrink")`', APR("shrink"))
 
 
 def mimlsvm() -> Iterator[Row]:

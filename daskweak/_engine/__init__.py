@@ -9,7 +9,7 @@ from daskweak._engine.layout import count_blocks, stack
 from daskweak._engine.regroup import Regrouping, regroup
 from daskweak._engine.rows import Block, Rows, is_sparse, map_rows, open_column, open_rows
 from daskweak._engine.sampling import Sample, new_seed, sample, sample_size, take
-from daskweak._engine.schedulers import restart_if_lost
+from daskweak._engine.schedulers import concurrently, restart_if_lost
 from daskweak._engine.scratch import Scratch, scratch_for
 from daskweak._engine.session import logger, session, warn
 
@@ -23,6 +23,7 @@ __all__ = [
     "Scratch",
     "at_one_worker",
     "checked_weights",
+    "concurrently",
     "count_blocks",
     "exchange",
     "fold_pairs",

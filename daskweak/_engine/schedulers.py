@@ -1,12 +1,13 @@
 """Where task graphs run: on one of dask's local schedulers, or on a cluster."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TypeAlias, TypeVar
 
 import dask
 import dask.local
 import dask.threaded
 from dask.base import get_scheduler
+from dask.task_spec import Task
 from distributed import Client, get_worker
 from distributed.client import FutureCancelledError
 
@@ -33,6 +34,12 @@ def local_scheduler() -> Local:
     """For rows that are already in this process, where a cluster's rounds would only cost time."""
     serial = _inside_task() or dask.config.get("scheduler", None) in _SERIAL
     return Local(dask.local.get_sync if serial else dask.threaded.get)
+
+
+def concurrently(jobs: Iterable[Callable[[], T]]) -> list[T]:
+    """The results of independent jobs on the client's own data, run on all of its cores."""
+    tasks = [Task(f"daskweak-job-{i}", job) for i, job in enumerate(jobs)]
+    return local_scheduler().compute({task.key: task for task in tasks}, [t.key for t in tasks])
 
 
 def active_scheduler() -> Scheduler:

@@ -97,7 +97,7 @@ class CCE(BaseBagClassifier):
         drawn = codebooks.draw_scaled(rows, scaling, max(sizes), rng, weights)
         self._occupancy = Occupancy(scaling, [codebooks.cluster(drawn, k, rng) for k in sizes])
 
-        svm = LinearClassifier("squared_hinge", standardize=False, tol=1e-4)
+        svm = LinearClassifier("squared_hinge", standardize=False, tol=1e-3)
         learner = Learner(chosen_estimator(self.estimator, svm), self.classes_, new_seed(rng))
         self._members, sparsest = [], 1.0
         for bits in self._occupancy.bits(rows):

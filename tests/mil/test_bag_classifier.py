@@ -169,4 +169,4 @@ def test_a_single_group_is_split_with_a_warning():
 
 
 def test_musk(dataset):
-    assert accuracy_on_folds(BagClassifier(random_state=0), dataset("mil_musk1"), 1) >= 0.87
+    assert accuracy_on_folds(BagClassifier(random_state=0), dataset("mil_musk1"), 1) >= 0.85

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -22,6 +24,7 @@ from daskweak._algorithms.linear.solver import LinearModel
 from daskweak._algorithms.nystrom import NystromMap
 from daskweak._algorithms.similarities import KernelModel, Similarities
 from daskweak._data.records import stored
+from daskweak._engine import concurrently
 from daskweak._engine.blocks import unique_name
 from daskweak._kernels import segments
 from daskweak._types import Float64s, Floats, Ints, Matrix
@@ -125,12 +128,16 @@ def convene(bags: BagRows, labels: Labels, survey: Survey, rng: Generator) -> Co
     raw = joint_model(sample, scaling, of_all)
     witnesses = KernelModel(raw.similarities, slopes * raw.duals, -slopes * thresholds)
 
-    forest, by_forest = grow_forest(summary, labels.codes, labels.weights, labels.groups, rng)
-    of_summary, by_summary = kernel_ridge(summary, labels, _SUMMARY_BAG_GAMMA, rng)
-    of_mean_map, by_mean_map = linear_ridge(mean_map.astype(np.float64), labels)
-    of_miles, by_miles = kernel_ridge(miles, labels, _MILES_BAG_GAMMA, rng)
+    own = rng.spawn(3)
+    experts: list[Callable[[], tuple[Any, Float64s]]] = [
+        partial(grow_forest, summary, labels.codes, labels.weights, labels.groups, own[0]),
+        partial(kernel_ridge, summary, labels, _SUMMARY_BAG_GAMMA, own[1]),
+        partial(linear_ridge, mean_map.astype(np.float64), labels),
+        partial(kernel_ridge, miles, labels, _MILES_BAG_GAMMA, own[2]),
+    ]
+    (forest, of_summary, of_mean_map, of_miles), scores = zip(*concurrently(experts), strict=True)
     by_witnesses = _OF_LOG_ODDS * slopes * (peaks - thresholds)
-    held_out = np.array([by_forest, by_summary, by_mean_map, by_miles, by_witnesses])
+    held_out = np.array([*scores, by_witnesses])
     blend = Blend.on(held_out, labels.codes, labels.weights)
     members = forest, of_summary, of_mean_map, of_miles
     committee = Committee(Joint([*views, TopScores(witnesses)]), *members, blend)
@@ -142,12 +149,14 @@ def _search(survey: Survey, labels: Labels, folds: Ints, rng: Generator) -> list
     sample = survey.sample
     codes, folds = labels.codes[sample.numbers], folds[sample.numbers]
     groups = np.unique(labels.groups[sample.numbers], return_inverse=True)[1]
-    found: list[list[Regression]] = [[] for _ in range(_WITNESS_FOLDS + 1)]
-    for code in range(labels.codes.max() + 1):
+
+    def of_class(code: int, rng: Generator) -> list[Regression]:
         search = Search.on(sample, survey.scaling, codes == code, groups, survey.oddest, rng)
-        for fold, of_classes in enumerate(found):
-            of_classes.append(search.run(folds != fold, rng))
-    return found
+        return [search.run(folds != fold, rng) for fold in range(_WITNESS_FOLDS + 1)]
+
+    own = rng.spawn(int(labels.codes.max()) + 1)
+    found = concurrently(partial(of_class, code, rng) for code, rng in enumerate(own))
+    return [list(of_classes) for of_classes in zip(*found, strict=True)]
 
 
 def _views(survey: Survey, rng: Generator) -> list[Embedding]:
