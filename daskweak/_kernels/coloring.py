@@ -1,7 +1,7 @@
 """Cheap colourings of a graph: no two neighbours alike, at costs (nodes, colours).
 
-The graph is symmetric CSR. An infinite cost forbids a colour; each node has a finite one. Finding
-any colouring is NP-hard from three colours on, so these are heuristics. With two they are exact.
+The graph is symmetric, sorted CSR. An infinite cost forbids a colour; each node has a finite one.
+Finding any colouring is NP-hard from three colours on, so these are heuristics, but exact for two.
 """
 
 import heapq
@@ -13,6 +13,8 @@ from daskweak._types import Bools, Float64s, Ints
 
 # A move must gain this share of the costs that it changes, so that rounding can't make a cycle.
 _LEAST_GAIN = 1e-12
+# No belief is more certain than this, so that a wrong one can be given up.
+_DOUBT = 1e-9
 
 
 @kernel
@@ -48,6 +50,41 @@ def greedy(indptr: Ints, neighbors: Ints, costs: Float64s) -> Ints:
 
 
 @kernel
+def beliefs(indptr: Ints, neighbors: Ints, priors: Float64s, n_sweeps: int) -> Float64s:
+    """Each node's chances of the colours, by belief propagation.
+
+    Beliefs are fed back ever more strongly, so that they settle on one colouring of the many.
+    """
+    n, k = priors.shape
+    chances, logs, message = priors.copy(), np.empty(k), np.empty(k)
+    vacancies = np.ones((len(neighbors), k))  # the chance that a neighbour leaves a colour free
+    for sweep in range(n_sweeps):
+        for node in range(n):
+            edges = range(indptr[node], indptr[node + 1])
+            for c in range(k):
+                logs[c] = np.log(priors[node, c]) + sweep / n_sweeps * np.log(
+                    chances[node, c] + _DOUBT
+                )
+                for edge in edges:
+                    logs[c] += np.log(vacancies[edge, c])
+            chances[node] = np.exp(logs - logs.max())
+            chances[node] /= chances[node].sum()
+            for edge in edges:
+                for c in range(k):
+                    message[c] = chances[node, c] / vacancies[edge, c]
+                back, total = _reverse(indptr, neighbors, node, edge), message.sum()
+                for c in range(k):
+                    vacancies[back, c] = max(1 - message[c] / total, _DOUBT)
+    return chances
+
+
+@kernel
+def _reverse(indptr: Ints, neighbors: Ints, node: int, edge: int) -> int:
+    start, stop = indptr[neighbors[edge]], indptr[neighbors[edge] + 1]
+    return int(start + np.searchsorted(neighbors[start:stop], node))
+
+
+@kernel
 def repair(indptr: Ints, neighbors: Ints, costs: Float64s, colors: Ints, n_steps: int) -> None:
     """Remove clashes, after Morris's breakout method (1993): one that persists weighs ever more."""
     n, k = costs.shape
@@ -72,9 +109,8 @@ def repair(indptr: Ints, neighbors: Ints, costs: Float64s, colors: Ints, n_steps
             other = neighbors[edge]
             if colors[other] == best:
                 if is_stuck:
-                    theirs = neighbors[indptr[other] : indptr[other + 1]]
                     weights[edge] += 1
-                    weights[indptr[other] + np.searchsorted(theirs, node)] += 1
+                    weights[_reverse(indptr, neighbors, node, edge)] += 1
                 for waiting in (other, node):
                     if not is_queued[waiting]:
                         queue[(head + length) % n], is_queued[waiting] = waiting, True

@@ -7,13 +7,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 
 from daskweak._algorithms.centers import guided, kmeans
-from daskweak._algorithms.centers.constrained import (
-    Constraints,
-    Groups,
-    Solution,
-    class_means,
-    solve,
-)
+from daskweak._algorithms.centers.constrained import Classes, Constraints, Solution, solve
 from daskweak._algorithms.centers.kmeans import Centers
 from daskweak._algorithms.centers.links import Links
 from daskweak._base import Estimator, fitting, inputs, labels
@@ -108,12 +102,12 @@ class ConstrainedKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clust
         links = Links.of(
             _pairs("must_link", must_link, n_rows), _pairs("cannot_link", cannot_link, n_rows)
         )
-        codes, seeded = self._name_clusters(y, n_rows)
+        codes = self._name_clusters(y, n_rows)
         source = self._rows(X, codes, sample_weight)
         rows = source.hold_if_fits()
-        classes = None if codes is None else class_means(rows, self.n_clusters_, seeded)
-        constraints = Constraints.of(rows, links, classes if self.pin else None, seeded)
-        start = self._start(rows, classes, seeded, constraints)
+        classes = None if codes is None else Classes.of(rows, self.n_clusters_)
+        constraints = Constraints.of(rows, links, classes if self.pin else None)
+        start = self._start(rows, classes, links)
         self._keep(source, solve(rows, constraints, start, self.max_iter, self.tol))
         return self
 
@@ -150,8 +144,8 @@ class ConstrainedKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clust
     def _n_features_out(self) -> int:
         return self.n_clusters_
 
-    def _name_clusters(self, y: Any, n_rows: int) -> tuple[Any, Ints]:
-        """Set `classes_`. Returns each row's cluster or -1, and the clusters that have a class."""
+    def _name_clusters(self, y: Any, n_rows: int) -> Any:
+        """Set `classes_`. Returns each row's cluster or -1, if there is a y."""
         y = None if y is None else inputs.as_column(y, "y", n_rows)
         given = np.empty(0) if y is None else labels.find_labelled_classes(y, self.unlabelled)
         self.n_clusters_ = k = self.n_clusters or len(given) or _USUAL_CLUSTERS
@@ -165,21 +159,19 @@ class ConstrainedKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clust
             )
         names = _with_new_names(given, k, self.unlabelled)
         self.classes_, clusters = np.unique(names, return_inverse=True)
-        # The classes keep their codes under other names, such as dates that became text.
+        # y is read by its own values, which may differ from the names: dates become text.
         by_cluster = np.full(k, None)
-        by_cluster[seeded := clusters[: len(given)]] = list(given)
-        return None if y is None else labels.encode(y, by_cluster), seeded
+        by_cluster[clusters[: len(given)]] = list(given)
+        return None if y is None else labels.encode(y, by_cluster)
 
-    def _start(
-        self, rows: Rows, classes: Groups | None, seeded: Ints, constraints: Constraints
-    ) -> Float64s:
+    def _start(self, rows: Rows, classes: Classes | None, links: Links) -> Float64s:
         k, rng = self.n_clusters_, self._generator()
         if classes is None:
-            if constraints.links.n_groups:
-                return guided.agreeing_with_links(rows, constraints, k, rng)
+            if links.n_groups:
+                return guided.agreeing_with_links(rows, links, k, rng)
             return kmeans.starts(rows, k, "auto", 1, rng)[0]
-        centers = np.empty((k, rows.n_features))
-        centers[seeded] = seeds = dense(classes.means)
+        centers, seeded = np.empty((k, rows.n_features)), classes.clusters
+        centers[seeded] = seeds = dense(classes.groups.means)
         if len(seeded) < k:
             centers[np.setdiff1d(range(k), seeded)] = guided.beside_seeds(rows, seeds, k, rng)
         return centers

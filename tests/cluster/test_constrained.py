@@ -94,7 +94,7 @@ def test_rivals_are_placed_as_well_as_by_brute_force(k):
     assert np.mean(excess) < (1e-12 if k == 2 else 0.02)
 
 
-@pytest.mark.parametrize(("k", "n_links"), [(2, 1200), (3, 1000), (3, 3000), (5, 3000)])
+@pytest.mark.parametrize(("k", "n_links"), [(2, 1200), (3, 1000), (3, 2400), (3, 3000), (5, 3000)])
 def test_dense_links_are_honoured_where_the_data_is_no_help(k, n_links):
     cannot = links_from(np.arange(600) % k, n_links)["cannot_link"]
     labels = ConstrainedKMeans(k, random_state=0).fit_predict(X, cannot_link=cannot)

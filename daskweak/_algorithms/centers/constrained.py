@@ -52,10 +52,18 @@ def _pooled(left: Groups, right: Groups) -> Groups:
     return Groups.of(both.means[present], both.weights[present], present % len(keys), len(keys))
 
 
-def class_means(rows: Rows, k: int, clusters: Ints) -> Groups:
-    """One pass, over rows whose y is one of `clusters`, or -1."""
-    means, weights = rows.reduce(_block_classes, k, merge=_pooled)
-    return Groups(means[clusters], weights[clusters])
+class Classes(NamedTuple):
+    """The labelled rows."""
+
+    groups: Groups
+    clusters: Ints  # of each group
+
+    @staticmethod
+    def of(rows: Rows, k: int) -> Classes:
+        """One pass, over rows whose y is one of k clusters, or -1."""
+        means, weights = rows.reduce(_block_classes, k, merge=_pooled)
+        clusters = np.flatnonzero(weights)
+        return Classes(Groups(means[clusters], weights[clusters]), clusters)
 
 
 @dataclass(frozen=True)
@@ -93,15 +101,15 @@ class Constraints:
     rivalry: Rivalry
 
     @staticmethod
-    def of(rows: Rows, links: Links, pinned: Groups | None, clusters: Ints) -> Constraints:
-        """`pinned` are the classes, which go to `clusters`. One pass fetches the linked rows."""
+    def of(rows: Rows, links: Links, pinned: Classes | None = None) -> Constraints:
+        """One pass, which fetches the linked rows."""
         linked = take(rows, links.numbers)
         codes = np.full(len(linked), -1) if pinned is None else np.asarray(linked.y)
         # A pinned row's weight is with its class.
         groups = Groups.of(linked.X, linked.weights * (codes < 0), links.groups, links.n_groups)
         pins = links.pins(codes)
         if pinned is not None:
-            groups, pins = groups.joined(pinned), np.append(pins, clusters)
+            groups, pins = groups.joined(pinned.groups), np.append(pins, pinned.clusters)
         bound = Bound(links.numbers, pinned is not None)
         return Constraints(bound, links, groups, pins, links.rivalry())
 

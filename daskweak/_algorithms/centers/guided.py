@@ -7,12 +7,14 @@ from numpy.random import Generator
 
 from daskweak._algorithms.centers import kmeans, seeding
 from daskweak._algorithms.centers.constrained import Bound, Constraints, constrained_lloyd
+from daskweak._algorithms.centers.links import Links
 from daskweak._engine import Rows, Sample, sample_size
 from daskweak._kernels.matrices import sums_by
 from daskweak._kernels.prototypes import Prototypes
 from daskweak._types import Float64s
 
 _RIVAL_STARTS, _STEPS, _TOL = 8, 20, 1e-3
+_MOST_LINKS = 1024
 
 
 def _searched(rows: Rows, k: int, rng: Generator) -> tuple[Sample, Float64s]:
@@ -38,11 +40,12 @@ def beside_seeds(rows: Rows, seeds: Float64s, k: int, rng: Generator) -> Float64
     return centers[spare]
 
 
-def agreeing_with_links(rows: Rows, constraints: Constraints, k: int, rng: Generator) -> Float64s:
+def agreeing_with_links(rows: Rows, links: Links, k: int, rng: Generator) -> Float64s:
     """The best of several starts on a sample, in which a linked row counts as much as a drawn one.
 
     So links can choose between partitions that are about as good, however many rows there are.
     """
+    constraints = Constraints.of(rows, links.at_most(_MOST_LINKS, rng))
     data, best_unlinked = _searched(rows, k, rng)
     starts = [best_unlinked, *(seeding.plus_plus(data, k, rng) for _ in range(_RIVAL_STARTS))]
     few = replace(data, weights=data.weights * len(data) / rows.n_rows).rows()
