@@ -89,6 +89,8 @@ def main() -> None:
 @click.option("--group", metavar="COL", help="The column that says which group a bag is in.")
 @click.option("--features", multiple=True, metavar="COL", help="Use only this column. Repeatable.")
 @_drop
+@click.option("--must-link", metavar="FILE", help="A CSV file of pairs that share a cluster.")
+@click.option("--cannot-link", metavar="FILE", help="A CSV file of pairs that must not.")
 @_scheduler
 @_overwrite
 def fit(
@@ -99,6 +101,8 @@ def fit(
     labels: tuple[str, ...],
     features: tuple[str, ...],
     drop: tuple[str, ...],
+    must_link: str | None,
+    cannot_link: str | None,
     scheduler: str | None,
     overwrite: bool,
     **roles: str | None,
@@ -120,7 +124,8 @@ def fit(
         model = methods.build(method, methods.parse_params(params))
         job = jobs.Job.of(source, output, scheduler, overwrite)
         roles |= label_roles(list(labels) if len(labels) > 1 else next(iter(labels), None))
-        click.echo(fitting.fit(job, model, Columns(roles, features, drop)))
+        links = {"must_link": must_link, "cannot_link": cannot_link}
+        click.echo(fitting.fit(job, model, Columns(roles, features, drop), links))
 
 
 @main.command()

@@ -6,6 +6,7 @@ from sklearn.base import BaseEstimator
 
 from daskweak._cli import summaries
 from daskweak._cli.jobs import Job, Summary
+from daskweak._cli.links import link_files, read_links
 from daskweak._cli.methods import needs_labels, takes_bags, takes_label_matrix
 from daskweak._cli.outputs import write_results
 from daskweak._cli.results import results_of
@@ -18,7 +19,7 @@ from daskweak._models import save
 MODEL = "model"
 
 
-def fit(job: Job, model: BaseEstimator, wanted: Columns) -> str:
+def fit(job: Job, model: BaseEstimator, wanted: Columns, links: dict[str, str | None]) -> str:
     name = type(model).__name__
     may_be_bag_store = takes_bags(model) and wanted.roles.get("bag") is None
     n_labels = sum(k.startswith("label") and v is not None for k, v in wanted.roles.items())
@@ -30,17 +31,20 @@ def fit(job: Job, model: BaseEstimator, wanted: Columns) -> str:
             "such as binary-relevance."
         )
 
+    files = link_files(model, links)
+
     def work(draft: Location) -> Summary:
         source = job.read(model, wanted, draft)
         if isinstance(source.data, Bags):
             model.fit(source.data)
         else:
-            model.fit(source.data.X, _labels_of(source.data))
+            pairs = {kind: read_links(file, source.data.ids) for kind, file in files.items()}
+            model.fit(source.data.X, _labels_of(source.data), **pairs)
         save(model, draft / MODEL)
         outputs = write_results(draft, results_of(model, source.data, is_training=True), source)
         return {**summaries.of_model(model), **summaries.of_input(source), **outputs}
 
-    roles = sorted(wanted.roles.items())
+    roles = sorted(wanted.roles.items()) + [(kind, file.stamp()) for kind, file in files.items()]
     return job.run("fit", (name, model.get_params(), roles, wanted.features, wanted.drop), work)
 
 

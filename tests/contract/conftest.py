@@ -77,6 +77,7 @@ class Subject:
     def make(self, **params):
         known = self.cls().get_params()
         size = next((name for name in ("n_clusters", "n_components") if name in known), None)
+        size = None if self.semi_supervised and size == "n_clusters" else size  # y gives it
         usual = {
             name: value for name, value in {size: 3, "random_state": 0}.items() if name in known
         }
@@ -97,7 +98,7 @@ class Subject:
         return values[::BAG_SIZE] if self.takes_bags else values
 
     def fit(self, X, y, **fit_params):
-        y = self.per_sample(y) if self.supervised else None
+        y = self.per_sample(y) if self.supervised or self.semi_supervised else None
         return self.make().fit(self.inputs(X), y, **fit_params)
 
     def predict(self, model, X):

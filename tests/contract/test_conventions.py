@@ -19,7 +19,18 @@ import daskweak
 from daskweak._models.registry import estimators
 
 RANDOM_START = "the start is drawn by row number, so repeated rows give the clusters other numbers"
+TOO_FEW_CLUSTERS = "the check asks for fewer clusters than its y has classes"
+ZERO_DISTANCE = "a row that is its class's centre lies at a distance of 0 only up to rounding"
 EXPECTED_FAILURES = {
+    "ConstrainedKMeans": {
+        "check_dont_overwrite_parameters": TOO_FEW_CLUSTERS,
+        "check_fit2d_1feature": TOO_FEW_CLUSTERS,
+        "check_fit2d_predict1d": TOO_FEW_CLUSTERS,
+        "check_methods_sample_order_invariance": TOO_FEW_CLUSTERS,
+        "check_methods_subset_invariance": TOO_FEW_CLUSTERS,
+        "check_sample_weight_equivalence_on_dense_data": ZERO_DISTANCE,
+        "check_sample_weight_equivalence_on_sparse_data": ZERO_DISTANCE,
+    },
     "KMeans": {
         "check_sample_weight_equivalence_on_dense_data": RANDOM_START,
         "check_sample_weight_equivalence_on_sparse_data": RANDOM_START,

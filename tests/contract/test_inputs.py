@@ -132,7 +132,7 @@ def test_class_labels_are_any_values(subject, X, y, truth, names):
 def test_what_counts_as_unlabelled(subject, X, truth, values, unlabelled, classes):
     model = subject.make(unlabelled=unlabelled).fit(X, [values[code] for code in truth])
     assert model.classes_.tolist() == classes
-    assert set(model.transduction_) == set(classes)
+    assert set(model.transduction_ if subject.supervised else model.labels_) == set(classes)
 
 
 @pytest.mark.subjects(semi_supervised=True)
