@@ -1,11 +1,13 @@
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.random import Generator
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 
 from daskweak._algorithms.centers import kmeans
+from daskweak._algorithms.centers.counting import Clusters, find_clusters
 from daskweak._algorithms.centers.kmeans import Centers
 from daskweak._algorithms.centers.lloyd import lloyd
 from daskweak._base import Estimator, fitting
@@ -16,12 +18,16 @@ from daskweak._base.parameters import (
     RANDOM_STATE,
     Allowed,
     checked_array,
+    chosen,
     integer,
     one_of,
 )
 from daskweak._engine import Rows, map_rows, session, warn, working_dtype
 from daskweak._kernels.matrices import unit_rows
 from daskweak._types import Float64s
+
+# Borders between touching clusters shift a little; beyond this, the clusters themselves are cut.
+_LEAST_AGREEMENT = 0.75
 
 
 class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Estimator):
@@ -37,7 +43,9 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
 
     Parameters
     ----------
-    n_clusters : int
+    n_clusters : int or "auto"
+        "auto" cuts a sample into many pieces, and merges those that no valley of density parts.
+        With `init="auto"`, the clusters that remain are the first start.
     init : "auto", "k-means++", "random" or array (n_clusters, n_features)
         "auto" is the search above, and its iterations have momentum. The others start the textbook
         algorithm; an array with `tol=0` gives exactly its fixed point.
@@ -68,7 +76,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
 
     _accepts_sparse = True
     _allowed: ClassVar[dict[str, Allowed]] = {
-        "n_clusters": integer(1),
+        "n_clusters": AUTO | integer(1),
         "init": one_of(*kmeans.STARTS) | ARRAY,
         "n_init": AUTO | integer(1),
         "max_iter": integer(1),
@@ -79,7 +87,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
 
     def __init__(
         self,
-        n_clusters: int = 8,
+        n_clusters: int | str = 8,
         *,
         init: Any = "auto",
         n_init: int | str = "auto",
@@ -102,7 +110,9 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         X = self._training_matrix(X)
         self._require_rows(X.shape[0], "n_clusters")
         rows = self._prepared(X, sample_weight).hold_if_fits()
-        starts = self._starts(rows)
+        rng = self._generator()
+        found = self._count(rows, rng) if AUTO.contains(self.n_clusters) else None
+        starts = self._starts(rows, found, rng)
         with lloyd(rows, self._spherical) as solver:
             momentum = AUTO.contains(self.init)
             runs = [solver.start(centers, self.max_iter, momentum) for centers in starts]
@@ -118,12 +128,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
             )
         self.n_iter_, self.converged_ = len(best.loop), best.loop.converged
         self.history_ = np.array(best.loop.history)
-        if (found := np.count_nonzero(best.weights)) < self.n_clusters:
-            warn(
-                f"Only {found} of the {self.n_clusters} clusters have rows. "
-                "X may have too few distinct rows: lower n_clusters.",
-                ConvergenceWarning,
-            )
+        self._warn_if_poor(found)
         return self
 
     @fitting
@@ -177,14 +182,38 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         rows = self._rows(X, sample_weight=sample_weight)
         return rows.transform(unit_rows) if self._spherical else rows
 
-    def _starts(self, rows: Rows) -> list[Float64s]:
-        if isinstance(self.init, str):
-            default = 10 if self.init == "random" else 1
-            n_init = default if isinstance(self.n_init, str) else self.n_init
-            rng = self._generator()
-            return kmeans.starts(rows, self.n_clusters, self.init, n_init, rng, self._spherical)
-        centers = checked_array("init", self.init, (self.n_clusters, rows.n_features))
-        return [unit_rows(centers) if self._spherical else centers]
+    def _count(self, rows: Rows, rng: Generator) -> Clusters:
+        if not isinstance(self.init, str):
+            raise ValueError(
+                "An array for init fixes the number of clusters, so n_clusters can't be 'auto'. "
+                "Give the number of its rows, or leave init out."
+            )
+        return find_clusters(rows, rng)
+
+    def _starts(self, rows: Rows, found: Clusters | None, rng: Generator) -> list[Float64s]:
+        k = int(self.n_clusters) if found is None else len(found.centers)
+        if not isinstance(self.init, str):
+            given, n_init = [checked_array("init", self.init, (k, rows.n_features))], 1
+        else:
+            given = [found.centers] if found and self.init == "auto" else []
+            n_init = chosen(self.n_init) or (10 if self.init == "random" else 1)
+        starts = [unit_rows(centers) if self._spherical else centers for centers in given]
+        if missing := n_init - len(starts):
+            starts += kmeans.starts(rows, k, self.init, missing, rng, self._spherical)
+        return starts
+
+    def _warn_if_poor(self, found: Clusters | None) -> None:
+        if (n_filled := np.count_nonzero(self._weights)) < self.n_clusters_:
+            warn(
+                f"Only {n_filled} of the {self.n_clusters_} clusters have rows. "
+                "X may have too few distinct rows: lower n_clusters.",
+                ConvergenceWarning,
+            )
+        elif found and found.agreement(self.cluster_centers_) < _LEAST_AGREEMENT:
+            warn(
+                f"X has {self.n_clusters_} clusters, but they are not round enough for k-means, "
+                "which cuts through them. Use GaussianMixture or SpectralClustering."
+            )
 
     def _keep(self, centers: Any, weights: Float64s, squared_error: float) -> None:
         self.cluster_centers_, self.n_clusters_, self._weights = centers, len(centers), weights

@@ -4,11 +4,10 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import ClusterMixin
 
-from daskweak._algorithms.graphs import cuts
+from daskweak._algorithms.graphs import cuts, eigengap
 from daskweak._algorithms.graphs.building import GraphSpec
 from daskweak._algorithms.graphs.explicit import ExplicitGraph
 from daskweak._algorithms.graphs.fields import Field
-from daskweak._algorithms.graphs.graph import Graph
 from daskweak._base import fitting
 from daskweak._base.graphs import GRAPH_PARAMETERS, GraphEstimator
 from daskweak._base.parameters import AUTO, NONE, POSITIVE, Allowed, chosen, integer, one_of
@@ -27,7 +26,9 @@ class SpectralClustering(ClusterMixin, GraphEstimator):
 
     Parameters
     ----------
-    n_clusters : int
+    n_clusters : int or "auto"
+        "auto" looks for a gap among the 64 smallest eigenvalues, or more if it lies near their end.
+        Where there is none, the clusters are the graph's components, so perhaps just one.
     affinity : "auto", "nearest_neighbors", "landmarks", "rbf" or "precomputed"
         "auto" is the neighbour graph if that fits in memory, else the landmark graph. "rbf" is the
         classical Nyström method, and exact for at most `n_landmarks` rows. With "precomputed", X is
@@ -69,7 +70,7 @@ class SpectralClustering(ClusterMixin, GraphEstimator):
 
     _allowed: ClassVar[dict[str, Allowed]] = {
         **GRAPH_PARAMETERS,
-        "n_clusters": integer(1),
+        "n_clusters": AUTO | integer(1),
         "affinity": one_of("auto", "nearest_neighbors", "landmarks", "rbf", "precomputed"),
         "objective": one_of("ncut", "ratiocut", "mincut"),
         "n_components": NONE | integer(1),
@@ -79,7 +80,7 @@ class SpectralClustering(ClusterMixin, GraphEstimator):
 
     def __init__(
         self,
-        n_clusters: int = 8,
+        n_clusters: int | str = 8,
         *,
         affinity: str = "auto",
         objective: str = "ncut",
@@ -112,13 +113,12 @@ class SpectralClustering(ClusterMixin, GraphEstimator):
         if self.objective == "mincut":
             field, centers = self._minimum_cut(X), np.eye(2)
         else:
-            width = self.n_components or self.n_clusters
-            field = self._embed(self._graph(X, width), width)
+            k, field = self._embed(X)
             centers = cuts.embedding_centers(
-                field, len(self.eigenvalues_), self.n_clusters, self.n_init, self._generator()
+                field, len(self.eigenvalues_), k, self.n_init, self._generator()
             )
         self.labels_ = field.result(cuts.nearest_center, centers, dtype=np.int32)
-        self.n_clusters_, self._clusters = self.n_clusters, cuts.Clusters(field.extension, centers)
+        self.n_clusters_, self._clusters = len(centers), cuts.Clusters(field.extension, centers)
         return self
 
     def predict(self, X: Any) -> Any:
@@ -133,11 +133,23 @@ class SpectralClustering(ClusterMixin, GraphEstimator):
     def _spec(self) -> GraphSpec:
         return replace(super()._spec(), usual_neighbors=_NEIGHBORS, sharpness=_SHARPNESS)
 
-    def _embed(self, graph: Graph, width: int) -> Field:
-        tol = chosen(self.eigen_tol)
-        self.eigenvalues_, field = graph.eigenvectors(width, self.objective == "ncut", tol)
-        self.embedding_ = field.result(np.asarray, dtype=np.float64, width=len(self.eigenvalues_))
-        return field
+    def _embed(self, X: Any) -> tuple[int, Field]:
+        """The number of clusters, and the eigenvectors."""
+        k, tol, normalized = (
+            chosen(self.n_clusters),
+            chosen(self.eigen_tol),
+            self.objective == "ncut",
+        )
+        graph, field = self._graph(X, self.n_components or k or eigengap.FIRST_WIDTH), None
+        if k is None:
+            k, values, searched = eigengap.search(graph, tol)
+            if normalized and (width := self.n_components or k) <= len(values):
+                values, field = values[:width], searched.leading(width)
+        if field is None:
+            values, field = graph.eigenvectors(self.n_components or k, normalized, tol)
+        self.eigenvalues_ = values
+        self.embedding_ = field.result(np.asarray, dtype=np.float64, width=len(values))
+        return k, field
 
     def _minimum_cut(self, X: Any) -> Field:
         if self.n_clusters != 2 or X.shape[0] > cuts.MOST_MINCUT_ROWS:

@@ -5,7 +5,7 @@ import numpy as np
 from sklearn.base import DensityMixin
 from sklearn.utils.validation import check_is_fitted
 
-from daskweak._algorithms.mixtures import em, starts
+from daskweak._algorithms.mixtures import em, sizing, starts
 from daskweak._algorithms.mixtures.covariances import COVARIANCE_TYPES
 from daskweak._algorithms.mixtures.mixture import Mixture
 from daskweak._algorithms.mixtures.starts import Given, Starts
@@ -19,6 +19,7 @@ from daskweak._base.parameters import (
     RANDOM_STATE,
     Allowed,
     check_parameters,
+    chosen,
     integer,
     one_of,
 )
@@ -44,7 +45,9 @@ class GaussianMixture(DensityMixin, Estimator):
 
     Parameters
     ----------
-    n_components : int
+    n_components : int or "auto"
+        "auto" begins with the clusters that `KMeans` would count, and adds and removes components
+        on a sample while BIC falls. With `init_params="kmeans"`, the result is the first start.
     covariance_type : "full", "tied", "diag" or "spherical"
         A matrix for each component, one matrix for all, a variance for each component and feature,
         or one for each component.
@@ -84,7 +87,7 @@ class GaussianMixture(DensityMixin, Estimator):
     """
 
     _allowed: ClassVar[dict[str, Allowed]] = {
-        "n_components": integer(1),
+        "n_components": AUTO | integer(1),
         "covariance_type": one_of(*COVARIANCE_TYPES),
         "tol": NOT_NEGATIVE,
         "reg_covar": AUTO | NOT_NEGATIVE,
@@ -100,7 +103,7 @@ class GaussianMixture(DensityMixin, Estimator):
 
     def __init__(
         self,
-        n_components: int = 1,
+        n_components: int | str = 1,
         *,
         covariance_type: str = "full",
         tol: float = 1e-3,
@@ -135,7 +138,10 @@ class GaussianMixture(DensityMixin, Estimator):
         self._require_rows(X.shape[0], "n_components")
         starts = self._starts(warm)
         rows = self._rows(X, sample_weight=sample_weight).hold_if_fits()
-        runs = starts.runs(rows, self.n_init, self.max_iter, self.tol, self._generator())
+        if starts is None:
+            runs = self._chosen_runs(rows)
+        else:
+            runs = starts.runs(rows, self.n_init, self.max_iter, self.tol, self._generator())
         if warm:
             runs[0].lower_bound = self.lower_bound_
         best = em.converge(rows, runs, self.tol)
@@ -187,10 +193,19 @@ class GaussianMixture(DensityMixin, Estimator):
             kind, self.weights_, self.means_, self.covariances_, self.precisions_cholesky_
         )
 
-    def _starts(self, warm: bool) -> Starts:
-        k, kind = self.n_components, COVARIANCE_TYPES[self.covariance_type]
+    def _starts(self, warm: bool) -> Starts | None:
+        """None while the number of components has yet to be chosen."""
+        k, kind = chosen(self.n_components), COVARIANCE_TYPES[self.covariance_type]
+        parts = self.weights_init, self.means_init, self.precisions_init
+        if k is None and not warm:
+            if any(part is not None for part in parts):
+                raise ValueError(
+                    "weights_init, means_init and precisions_init fix the number of components, so "
+                    "n_components can't be 'auto'. Give that number, or leave them out."
+                )
+            return None
+        k = k or self.n_components_
         if not warm:
-            parts = self.weights_init, self.means_init, self.precisions_init
             given = checked_start(*parts, kind, k, self.n_features_in_)
         elif (k, self.covariance_type) == (self.n_components_, self._fitted_type):
             given = Given(self.weights_, self.means_, self.covariances_)
@@ -200,6 +215,18 @@ class GaussianMixture(DensityMixin, Estimator):
                 f"{k} {self.covariance_type!r} ones. Set warm_start=False."
             )
         return Starts(k, kind, self.reg_covar, self.init_params, given)
+
+    def _chosen_runs(self, rows: Rows) -> list[em.Run]:
+        kind, rng = COVARIANCE_TYPES[self.covariance_type], self._generator()
+        mixture, regulariser = sizing.choose(rows, kind, self.reg_covar, rng)
+        if self.n_init == 1 and self.init_params == "kmeans":
+            return [em.start(mixture, regulariser, self.max_iter)]
+        others = Starts(len(mixture.means), kind, self.reg_covar, self.init_params)
+        runs = others.runs(rows, self.n_init, self.max_iter, self.tol, rng)
+        if self.init_params == "kmeans":
+            # It takes over that run's regulariser, so that the likelihoods can be compared.
+            runs[0].mixture = mixture
+        return runs
 
     def _keep(self, run: em.Run) -> None:
         mixture = run.mixture

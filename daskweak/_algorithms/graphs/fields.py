@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -39,6 +39,14 @@ class Field:
         values = self.values if self.source.chunks is None else self._lasting
         return self.source.result(values.map(function, *args), dtype, width)
 
+    def leading(self, width: int) -> Self:
+        """Only the first `width` values of each vector."""
+        extension: Any = self.extension
+        extension = replace(extension, values=_leading(extension.values, width))
+        return replace(
+            self, values=self._kept(self.values.map(_leading, width)), extension=extension
+        )
+
     def as_rows(self, width: int, seed: int) -> Rows:
         """The vectors as X: all of them, or a sample where each costs a search."""
         blocks = self.values.map(_block, self.values.each(self.values.bounds[:-1]))
@@ -47,6 +55,9 @@ class Field:
     @property
     def _lasting(self) -> Blocks[Float64s]:
         return self.values
+
+    def _kept(self, values: Blocks[Float64s]) -> Blocks[Float64s]:
+        return values.detach()
 
 
 @dataclass(frozen=True)
@@ -63,6 +74,13 @@ class ExtendedField(Field):
     @property
     def _lasting(self) -> Blocks[Float64s]:
         return self.source.field("X").map(self.extension)
+
+    def _kept(self, values: Blocks[Float64s]) -> Blocks[Float64s]:
+        return values
+
+
+def _leading(vectors: Float64s, width: int) -> Float64s:
+    return vectors[:, :width].copy()
 
 
 def _block(vectors: Float64s, start: int) -> Block:

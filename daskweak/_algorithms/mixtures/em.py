@@ -51,6 +51,11 @@ def converge(rows: Rows, runs: Sequence[Run], tol: float) -> Run:
     return next(run for run in runs if run.lower_bound >= highest - SAME_ERROR)
 
 
+def statistics(rows: Rows, run: Run) -> Components:
+    """One pass: the statistics of each component's shares of the rows."""
+    return _expect(rows, [run], [run.mixture.means])[0][1]
+
+
 def _block_moments(
     block: Block, steps: Sequence[tuple[Gaussians, Float64s]]
 ) -> tuple[tuple[float, Moments], ...]:
