@@ -170,7 +170,7 @@ def test_other_bad_input_is_named(subject, X, y):
         subject.fit(frame(X).assign(town="Oslo"), y)
     with pytest.raises(ValueError, match="feature names"):
         subject.fit(frame(X), y).predict(dd.from_pandas(frame(X)[list("dcba")], npartitions=2))
-    if subject.supervised:
+    if subject.supervised or subject.semi_supervised:
         with pytest.raises(ValueError, match="one value for each row"):
             subject.fit(lazy, y[1:])
     else:
