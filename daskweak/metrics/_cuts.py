@@ -9,7 +9,7 @@ from daskweak._base import inputs
 from daskweak._base.graphs import graph_spec
 from daskweak._base.parameters import check_parameters, generator, one_of
 from daskweak._engine import open_rows, session
-from daskweak.metrics._labels import clusters_of
+from daskweak.metrics._labels import Clusters
 
 _ALLOWED = {"objective": one_of("ncut", "ratiocut", "mincut")}
 _AS_GIVEN = graph_spec("precomputed", "auto", "auto", "auto", "euclidean")
@@ -34,7 +34,7 @@ def cut_value(graph: Any, labels: Any, objective: str = "ncut") -> float:
         if not isinstance(graph, Graph):
             weights = inputs.as_whole_matrix(graph, "cut_value", accept_sparse=True)
             graph = build(open_rows(weights), _AS_GIVEN, 1, generator(0))
-        codes, sizes = clusters_of(labels, graph.shape[0])
+        _, sizes, codes = Clusters.of(labels, graph.shape[0])
         cuts, volumes = boundaries(graph, graph.source.aligned(codes), len(sizes))
     divisors: Any = {"ncut": volumes, "ratiocut": sizes, "mincut": 2}[objective]
     return float(np.divide(cuts, divisors, out=np.zeros(len(cuts)), where=cuts > 0).sum())

@@ -1,11 +1,15 @@
 """A user's cluster labels, of any kind, as the measures take them."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from daskweak._algorithms.contingency import cross_tabulate
 from daskweak._base import inputs
 from daskweak._base.labels import encode
-from daskweak._types import Ints
+from daskweak._types import Ints, Values
 
 
 def label_column(labels: Any, name: str) -> Any:
@@ -23,8 +27,19 @@ def label_column(labels: Any, name: str) -> Any:
     return inputs.as_column(labels, name, n_rows)
 
 
-def clusters_of(labels: Any, n_rows: int) -> tuple[Any, Ints]:
-    """One pass: each row's cluster as a code, lazy if `labels` is, and the clusters' sizes."""
-    labels = inputs.as_column(labels, "labels", n_rows)
-    table = cross_tabulate(labels, labels)
-    return encode(labels, table.left), table.margins[0]
+class Clusters(NamedTuple):
+    names: Values  # sorted, if they can be
+    sizes: Ints
+    codes: Any  # each row's position in `names`; lazy if the labels are
+
+    @staticmethod
+    def of(labels: Any, n_rows: int) -> Clusters:
+        """One pass."""
+        labels = inputs.as_column(labels, "labels", n_rows)
+        table = cross_tabulate(labels, labels)
+        try:
+            order = np.argsort(table.left)
+        except TypeError:
+            order = np.argsort([repr(name) for name in table.left])
+        names = table.left[order]
+        return Clusters(names, table.margins[0][order], encode(labels, names))

@@ -15,7 +15,7 @@ from daskweak._base.parameters import (
     generator,
     integer,
 )
-from daskweak.metrics._labels import clusters_of
+from daskweak.metrics._labels import Clusters
 
 _OWNER = "silhouette_score"
 _ALLOWED = {
@@ -61,7 +61,7 @@ def silhouette_score(
     with engine.session(_OWNER):
         X = Categories.of(X).encode(X) if metric == "hamming" else X
         X = inputs.as_whole_matrix(X, _OWNER, accept_sparse=False)
-        codes, sizes = clusters_of(labels, n_rows := X.shape[0])
+        _, sizes, codes = Clusters.of(labels, n_rows := X.shape[0])
         if not 1 < len(sizes) < n_rows:
             raise ValueError(
                 f"The {n_rows} rows are in {len(sizes)} clusters. A silhouette needs at least two "
