@@ -17,6 +17,7 @@ from daskweak._algorithms.centers.assignment import Totals
 from daskweak._algorithms.centers.links import Links, Rivalry
 from daskweak._algorithms.centers.lloyd import Lloyd, Run
 from daskweak._engine import Block, Iterations, Rows, Scratch, scratch_for, stack, take
+from daskweak._engine.blocks import add
 from daskweak._kernels.indicators import indicator
 from daskweak._kernels.matrices import dense, squared_norms, sums_by
 from daskweak._kernels.prototypes import Prototypes
@@ -128,8 +129,8 @@ class Constraints:
     def totals(self, clusters: Ints, origin: Float64s, k: int) -> Totals:
         means, weights = self.groups
         offsets = means - origin if isinstance(means, np.ndarray) else means  # sparse: origin is 0
-        sums = dense(indicator(clusters, k, weights) @ offsets)
-        return Totals(sums, sums_by(clusters, weights, k), weights @ squared_norms(offsets))
+        sums = dense(indicator(clusters, k, weights) @ offsets).astype(np.float64, copy=False)
+        return Totals(sums, sums_by(clusters, weights, k), float(weights @ squared_norms(offsets)))
 
 
 class ConstrainedLloyd(Lloyd):
@@ -143,8 +144,7 @@ class ConstrainedLloyd(Lloyd):
         bound = [
             self._constraints.totals(self.assign(run), run.origin, len(run.centers)) for run in runs
         ]
-        free = super().totals(runs)
-        return [Totals(*map(np.add, *parts)) for parts in zip(free, bound, strict=True)]
+        return list(map(add, super().totals(runs), bound))
 
     def assign(self, run: Run) -> Ints:
         """Each group's cluster, for the run's present centres."""

@@ -11,7 +11,7 @@ from daskweak._algorithms.centers.links import Links
 from daskweak._engine import Rows, Sample, sample_size
 from daskweak._kernels.matrices import sums_by
 from daskweak._kernels.prototypes import Prototypes
-from daskweak._types import Float64s
+from daskweak._types import Float64s, Floats
 
 _RIVAL_STARTS, _STEPS, _TOL = 8, 20, 1e-3
 _MOST_LINKS = 1024
@@ -22,7 +22,7 @@ def _searched(rows: Rows, k: int, rng: Generator) -> tuple[Sample, Float64s]:
     return data, kmeans.search(data, k, rng)
 
 
-def beside_seeds(rows: Rows, seeds: Float64s, k: int, rng: Generator) -> Float64s:
+def beside_seeds(rows: Rows, seeds: Floats, k: int, rng: Generator) -> Float64s:
     """Centres for the clusters that have no seed: those of plain k-means that no seed is nearest.
 
     Where seeds share a centre, the least useful of the others make room.
