@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from daskweak._algorithms.bags.bag_rows import BagRows
 from daskweak._base import inputs
 from daskweak._base.estimator import Classifier, Estimator
+from daskweak._data.bag_values import in_order_of
 from daskweak._data.bags import Bags
 from daskweak._data.columns import listing
 from daskweak._engine import checked_weights, map_rows, open_rows
@@ -104,7 +105,13 @@ class BaseBagClassifier(BagEstimator, Classifier):
                 f"{type(self).__name__} requires y to be passed, but the target y is None and the "
                 "bags have no labels. Give one label for each bag."
             )
-        return self._bag_column(bags.labels if y is None else y, "y", len(bags))
+        y = in_order_of(bags.ids, bags.labels if y is None else y, "y")
+        if np.shape(y)[1:] not in ((), (1,)):
+            raise ValueError(
+                f"y has shape {np.shape(y)}, but {type(self).__name__} takes one class for each "
+                "bag. For sets of labels, use MIMLBoost or MIMLSVM."
+            )
+        return self._bag_column(y, "y", len(bags))
 
     def score(self, bags: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The share of bags that `predict` gets right. y defaults to their own labels."""

@@ -40,7 +40,7 @@ def append(location: Location, parts: Parts, layout: str, *, has_ids: bool) -> N
 
 def _new_ids(location: Location, stored: Values, ids: Values, has_ids: bool) -> Values:
     if not has_ids and stored.dtype.kind in "iu":
-        return ids + (int(stored.max()) + 1 if len(stored) else 0)
+        return np.arange(len(ids)) + (int(stored.max()) + 1 if len(stored) else 0)
     if (known := pd.Index(ids).isin(stored)).any():
         raise ValueError(
             f"{location} already has bag {listing(ids[known].tolist())}. Leave those out, as with "
@@ -107,6 +107,10 @@ def _extend_nested(location: Location, mark: Mark, stored: Parts, parts: Parts) 
     n_bags, digits = stored.n_bags + parts.n_bags, bag_layouts.count_digits(mark.contents)
     contents = {"n_bags": n_bags, "digits": digits}
     names = bag_layouts.child_names(contents)
+    for name in stored.per_bag:
+        kinds = [each.per_bag[name].dtype for each in (stored, parts)]
+        if kinds[0].kind in "biuf" and kinds[1].kind not in "biuf":
+            raise _refusal(location, f"type for {name}", *(f"is {kind}" for kind in kinds))
     for extra, values in parts.extras.items():
         array = StoredArray.open(location, mark, f"{names[0]}/{extra}")
         _check_fits(location, extra, array, values)

@@ -1,6 +1,7 @@
 """The labels and groups of bags, looked up by id in a table with a row for each."""
 
 import posixpath
+import re
 import warnings
 from collections.abc import Hashable, Mapping
 from typing import Any
@@ -13,6 +14,9 @@ from daskweak._data.columns import Columns, label_roles, listing
 from daskweak._data.flags import as_flags
 from daskweak._data.locations import Location
 from daskweak._types import Values
+
+# What pandas and DuckDB call a first column without a name.
+_UNNAMED = re.compile(r"|Unnamed: 0|column0+")
 
 
 def as_table(table: Any) -> pd.DataFrame:
@@ -43,8 +47,8 @@ def look_up(
         for role, name in {**label_roles(label), "group": group}.items()
         if name is not None
     }
-    rows = _rows_of(table, ids, list(named.values()))
     group = named.pop("group", None)
+    rows = _rows_of(table, ids, list(named.values()), group)
     groups = None if group is None else _column(rows, group)
     names = list(named.values()) or [name for name in rows if name != group]
     if not names:
@@ -58,15 +62,23 @@ def look_up(
     return pd.DataFrame(flags), groups
 
 
-def _rows_of(table: pd.DataFrame, ids: Values, used: list[Any]) -> pd.DataFrame:
-    """The rows with each bag's id, indexed by it. Of the columns, the first with most holds ids."""
-    choices = {name: table[name] for name in table if name not in used and table.shape[1] > 1}
-    # pandas' own row numbers would match files that are numbered, and shift their labels.
+def _rows_of(table: pd.DataFrame, ids: Values, labels: list[Any], group: Any) -> pd.DataFrame:
+    """The rows with each bag's id, indexed by it. Ids are the column that matches most bags."""
+    # Row numbers, pandas' own or saved with the table, would match numbered files and shift labels.
+    unnamed = [name for name in table if _UNNAMED.fullmatch(str(name))]
+    choices = {name: table[name] for name in table if name not in labels and table.shape[1] > 1}
     is_row_numbers = table.index.name is None and pd.api.types.is_integer_dtype(table.index)
     if not (is_row_numbers and choices):
         choices = {None: table.index.to_series(), **choices}
     owners = {name: _owners(cells, ids) for name, cells in choices.items()}
-    id_column = max(owners, key=lambda name: len(set(owners[name]) - {None}))
+    merits = {name: (len(set(own) - {None}), name not in unnamed) for name, own in owners.items()}
+    id_column, *ties = [name for name in merits if merits[name] == max(merits.values())]
+    rivals = [name for name in ties if owners[name] != owners[id_column]]
+    if rivals and id_column is not None:
+        raise ValueError(
+            f"In the table of labels, both {id_column!r} and {rivals[0]!r} could hold the bags' "
+            "ids. Pass a frame that has the right one as its index, as set_index makes it."
+        )
     own = pd.Index(owners[id_column], dtype=object)
     if len(missing := ids[~pd.Index(ids, dtype=object).isin(own)]):
         raise ValueError(
@@ -75,8 +87,8 @@ def _rows_of(table: pd.DataFrame, ids: Values, used: list[Any]) -> pd.DataFrame:
         )
     if len(spare := choices[id_column][own.isna()].dropna()):
         warnings.warn(f"The table's bag {listing(spare.tolist())} has no file.", stacklevel=4)
-    rows = table if id_column is None else table.drop(columns=[id_column])
-    return rows.set_axis(own).loc[ids]
+    spent = {id_column, *unnamed} - {*labels, group}
+    return table[[name for name in table if name not in spent]].set_axis(own).loc[ids]
 
 
 def _owners(cells: pd.Series, ids: Values) -> list[str | None]:

@@ -1,5 +1,6 @@
 """Whatever users pass for ids, labels and groups, as an array with an entry for each bag."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -42,13 +43,18 @@ def _as_array(values: Any) -> Values:
 
 def in_order_of(ids: Values, values: Any, name: str) -> Any:
     """A result of pandas' `groupby` is sorted by id, and by position would go to other bags."""
+    values = pd.Series(values).rename_axis("bag") if isinstance(values, Mapping) else values
     if not isinstance(values, pd.Series | pd.DataFrame):
         return values
     index = values.index
-    # Unnamed whole numbers are pandas' own row numbers.
     has_numbers = pd.api.types.is_integer_dtype(index)
-    if (has_numbers and index.name is None) or not index.is_unique:
+    if not index.is_unique:
         return values
+    # Unnamed whole numbers are pandas' own row numbers, unless they are just the ids.
+    if has_numbers and index.name is None:
+        numbers = set(index)
+        if numbers != set(ids.tolist()) or numbers == set(range(len(ids))):
+            return values
     found = (places := index.get_indexer(pd.Index(ids))) >= 0
     if found.any() and not found.all() and not has_numbers:
         raise ValueError(

@@ -73,6 +73,8 @@ class Bags:
             )
         self._has_ids = ids is not None
         self.ids = np.arange(len(self)) if ids is None else per_bag(ids, "ids", len(self))
+        labels = in_order_of(self.ids, labels, "labels")
+        groups = in_order_of(self.ids, groups, "groups")
         self.labels = None if labels is None else per_bag(labels, "labels", len(self))
         self.label_names = labels.columns.tolist() if isinstance(labels, pd.DataFrame) else None
         self.groups = None if groups is None else per_bag(groups, "groups", len(self))
@@ -99,7 +101,6 @@ class Bags:
         names = list(range(len(bags)))
         if ids is not None:
             ids = per_bag(ids, "ids", len(bags))
-            labels, groups = in_order_of(ids, labels, "labels"), in_order_of(ids, groups, "groups")
             names = ids.tolist()
         bags = [_as_rows(bag, f"Bag {name!r}") for name, bag in zip(names, bags, strict=True)]
         others = {k: [_as_rows(each, k) for each in v] for k, v in (extras or {}).items()}
@@ -134,8 +135,8 @@ class Bags:
             X,
             offsets,
             ids=found["bag"],
-            labels=in_order_of(found["bag"], labels, "labels"),
-            groups=in_order_of(found["bag"], groups, "groups"),
+            labels=labels,
+            groups=groups,
             extras=dict(zip(extras, others, strict=True)),
             feature_names=names,
         )
@@ -156,6 +157,8 @@ class Bags:
         list of label columns, each of 0 and 1, gives a matrix. `extras` are columns to keep beside
         the `features`, which default to every other column. Bags come in order of first appearance.
         """
+        if isinstance(bag, list):
+            raise ValueError(f"bag must name one column. Join {bag} into a new one first.")
         roles = {"bag": bag, **label_roles(label), "group": group}
         wanted = Columns(roles, None if features is None else _as_list(features))
         return bags_from_columns(*split_frame(frame, wanted, _as_list(extras)))
@@ -273,6 +276,8 @@ class Bags:
         if isinstance(key, int | np.integer):
             i = self._position(int(key))
             return np.array(self.instances[self.offsets[i] : self.offsets[i + 1]])
+        if isinstance(key, str):
+            raise IndexError(f"Bags are selected by position. Try bags[bags.ids == {key!r}].")
         chosen = np.arange(len(self))[key]
         if chosen.ndim != 1:
             raise IndexError(f"Bags take an integer, slice, mask or 1-D index array, not {key!r}.")
@@ -284,7 +289,9 @@ class Bags:
             per_bag={name: values[chosen] for name, values in whole.per_bag.items()},
             extras={name: take_runs(array, starts, sizes) for name, array in whole.extras.items()},
         )
-        return self._of(parts)
+        selection = self._of(parts)
+        selection._has_ids = self._has_ids
+        return selection
 
     def __iter__(self) -> Iterator[Values]:
         """Each bag as a NumPy array. Each block is computed once."""
@@ -313,7 +320,11 @@ class Bags:
     def _parts(self) -> Parts:
         columns = {"ids": self.ids, "labels": self.labels, "groups": self.groups}
         # Users may have set the attributes themselves.
-        found = {k: per_bag(v, k, len(self)) for k, v in columns.items() if v is not None}
+        found = {
+            name: per_bag(in_order_of(np.asarray(self.ids), values, name), name, len(self))
+            for name, values in columns.items()
+            if values is not None
+        }
         extras = _checked_extras(self.extras, len(self.instances))
         lazy = {name: as_row_blocks(values) for name, values in extras.items()}
         names = self.label_names, self.feature_names

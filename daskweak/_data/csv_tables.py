@@ -94,11 +94,13 @@ class _Totals:
 class _File:
     """One file, in the dialect that DuckDB finds."""
 
-    def __init__(self, database: duckdb.DuckDBPyConnection, location: Location) -> None:
+    def __init__(
+        self, database: duckdb.DuckDBPyConnection, location: Location, options: str = _OPTIONS
+    ) -> None:
         self._database = database
         self.location = location
         # A quoted literal: given a parameter, DuckDB would hold the whole result in memory.
-        self._arguments = f"{duckdb.ConstantExpression(location.url)}, {_OPTIONS}"
+        self._arguments = f"{duckdb.ConstantExpression(location.url)}, {options}"
         sniff = f"SELECT SkipRows, HasHeader, Columns FROM sniff_csv({self._arguments})"
         with self._errors():
             [(skipped, has_header, found)] = database.sql(sniff).fetchall()
@@ -230,9 +232,9 @@ def _database(root: Location) -> Iterator[duckdb.DuckDBPyConnection]:
 
 
 def read_small_csv(location: Location) -> pd.DataFrame:
-    """A table that fits in memory, such as one with a row for each bag."""
+    """A table with a header that fits in memory, such as one with a row for each bag."""
     with _database(location) as database:
-        return _File(database, location).frame()
+        return _File(database, location, f"{_OPTIONS}, header=true").frame()
 
 
 def read_csv(

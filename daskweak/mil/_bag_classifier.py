@@ -39,8 +39,8 @@ class BagClassifier(ConceptClassifier):
     negative_class : "auto", a class, or None
         The class whose bags have no telling instance. It decides what the instances' scores and
         labels mean, and has no bearing on the bags'. "auto" takes a class for which clearly no
-        instance is telling; if of two neither is, it takes `classes_[0]`. None gives each of more
-        than two classes instances of its own.
+        instance is telling; if of two neither is, it goes on as `MISVM` does. None gives each of
+        more than two classes instances of its own.
     random_state : int, RandomState or None
 
     Attributes
@@ -50,7 +50,7 @@ class BagClassifier(ConceptClassifier):
     weights_ : dict
         Each member's weight in the blend.
     validation_scores_ : dict
-        Each member's accuracy on held-out training bags.
+        Each member's balanced accuracy on held-out training bags.
     """
 
     _allowed: ClassVar[dict[str, Allowed]] = {
@@ -82,16 +82,17 @@ class BagClassifier(ConceptClassifier):
         bags, codes, weights = self._training_set(bags, y, sample_weight)
         rng = self._generator()
         bags, codes, weights = self._at_most_max_bags(bags, codes, weights, new_seed(rng))
-        groups = group_codes(bags.groups, len(bags))
+        groups = group_codes(self._kinship(bags), codes, self.classes_)
         labels = Labels(
             codes, weights / weights.mean(), groups, deal_folds(codes, groups, N_FOLDS, rng)
         )
         rows = self._bag_rows(bags, self._n_derived(bags)).hold_if_fits()
         found = convene(rows, labels, Survey.of(rows, codes, self.standardize, rng), rng)
         self._committee = found.committee
-        self._keep_concepts(found)
+        self._keep_concepts(found, codes)
         self.weights_ = dict(zip(MEMBERS, found.committee.blend.weights.tolist(), strict=True))
-        accuracies = np.average(found.held_out.argmax(axis=2) == codes, axis=1, weights=weights)
+        evened = weights / totals_by_class(codes, weights, len(self.classes_))[codes]
+        accuracies = np.average(found.held_out.argmax(axis=2) == codes, axis=1, weights=evened)
         self.validation_scores_ = dict(zip(MEMBERS, accuracies.tolist(), strict=True))
         if not any(self.weights_.values()):
             warn(
@@ -130,10 +131,11 @@ class BagClassifier(ConceptClassifier):
         gains = totals / totals_by_class(codes, weights, n_classes)
         return bags[kept], codes, weights * gains[codes]
 
-    def _keep_concepts(self, found: Convened) -> None:
+    def _keep_concepts(self, found: Convened, codes: Ints) -> None:
         negative = self._known_negative()
-        if AUTO.contains(self.negative_class):
-            negative = find_negative(found.misfits)
-            negative = 0 if negative is None and len(self.classes_) == 2 else negative
+        if AUTO.contains(self.negative_class) and (
+            negative is None or find_negative(found.misfits) is not None
+        ):
+            negative = self._likeliest_negative(found.misfits.tolist(), codes)
         self.negative_class_ = None if negative is None else self.classes_.item(negative)
         self._concepts = WitnessConcepts.of(found.witnesses, negative)

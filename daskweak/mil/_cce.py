@@ -42,7 +42,7 @@ class CCE(BaseBagClassifier):
     Parameters
     ----------
     estimator : classifier or None
-        Learns from the bits. By default a linear SVM.
+        Learns from the bits. By default a linear SVM that weighs the classes alike.
     n_clusters : list of int, or "auto"
         One for each member. "auto" is 15 sizes from 20 to twice the number of bags, at most 256.
     standardize : bool
@@ -97,7 +97,9 @@ class CCE(BaseBagClassifier):
         drawn = codebooks.draw_scaled(rows, scaling, max(sizes), rng, weights)
         self._occupancy = Occupancy(scaling, [codebooks.cluster(drawn, k, rng) for k in sizes])
 
-        svm = LinearClassifier("squared_hinge", standardize=False, tol=1e-3)
+        svm = LinearClassifier(
+            "squared_hinge", standardize=False, class_weight="balanced", tol=1e-3
+        )
         learner = Learner(chosen_estimator(self.estimator, svm), self.classes_, new_seed(rng))
         self._members, sparsest = [], 1.0
         for bits in self._occupancy.bits(rows):

@@ -103,7 +103,8 @@ class ConceptClassifier(BaseBagClassifier):
         candidates = (code for code in range(len(self.classes_)) if code != negative)
         found = {code: learn(codes == code) for code in candidates}
         if negative is None and self.negative_class is not None:
-            negative = self._likeliest_negative([concept.misfit for concept in found.values()])
+            misfits = [concept.misfit for concept in found.values()]
+            negative = self._likeliest_negative(misfits, codes)
         self.negative_class_ = None if negative is None else self.classes_.item(negative)
         return [concept for code, concept in found.items() if code != negative], negative
 
@@ -134,19 +135,26 @@ class ConceptClassifier(BaseBagClassifier):
             )
         require_two_classes(self.classes_, totals)
 
+    @staticmethod
+    def _kinship(bags: Bags) -> Values:
+        """What a split keeps together: a group, or else the copies of a bag."""
+        return bags.ids if bags.groups is None else np.asarray(bags.groups)
+
     def _known_negative(self) -> int | None:
         if self.negative_class is None and len(self.classes_) > 2:
             return None
         return known_negative(self.classes_, self.negative_class)
 
-    def _likeliest_negative(self, misfits: list[float]) -> int | None:
+    def _likeliest_negative(self, misfits: list[float], codes: Ints) -> int | None:
         negative = find_negative(np.array(misfits))
         if negative is not None or len(self.classes_) > 2:
             return negative
-        first, second = self.classes_.tolist()
+        # What is looked for is usually the rarer.
+        negative = int(np.mean(codes) >= 2 / 3)
+        first, second = self.classes_[[negative, 1 - negative]].tolist()
         warn(
             f"The bags don't show whether {first!r} or {second!r} is the class with telling "
             f"instances, so {type(self).__name__} takes {second!r}. Pass negative_class={first!r} "
             f"to confirm that, or negative_class={second!r} to look for instances of {first!r}.",
         )
-        return 0
+        return negative

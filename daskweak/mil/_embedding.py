@@ -5,9 +5,10 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from daskweak._algorithms.bags import codebooks, embeddings
 from daskweak._algorithms.bags.bag_rows import BagRows
+from daskweak._algorithms.outliers import bulk_scaling
 from daskweak._algorithms.rbf_features import RbfFeatures
 from daskweak._algorithms.similarities import Similarities
-from daskweak._algorithms.standardizing import ColumnMoments, Scaling
+from daskweak._algorithms.standardizing import Scaling
 from daskweak._base import fitting
 from daskweak._base.bags import BagEstimator
 from daskweak._base.parameters import (
@@ -93,7 +94,7 @@ class BagEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BagEstimat
         rows = self._bag_rows(self._training_bags(bags))
         if self.method not in ("summary", "concat"):
             rows = rows.hold_if_fits()
-        scaling = rows.rows.reduce(ColumnMoments.of).scaling()
+        scaling = bulk_scaling(rows.rows)
         if not self.standardize:
             scaling = Scaling(np.zeros_like(scaling.origin), np.ones_like(scaling.factors))
         self.components_: Any = None

@@ -87,9 +87,7 @@ class InstanceClassifier(ConceptClassifier):
         )
         if threshold is None:
             folds, counted = np.zeros(len(bags), int), weights > 0
-            groups = group_codes(
-                None if bags.groups is None else bags.groups[counted], counted.sum()
-            )
+            groups = group_codes(self._kinship(bags)[counted], codes[counted], self.classes_)
             folds[counted] = deal_folds(codes[counted], groups, _N_FOLDS, rng)
             peaks = held_out_peaks(learner, rows, codes, weights, folds, predictor)
         else:

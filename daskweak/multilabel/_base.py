@@ -5,7 +5,7 @@ A method learns from a boolean matrix and gives a score for each label. As with 
 """
 
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from sklearn.utils import Tags
@@ -13,6 +13,7 @@ from sklearn.utils import Tags
 from daskweak._algorithms.multilabel.decisions import Decided, Decisions
 from daskweak._base import Classifier, inputs
 from daskweak._base.bags import BagEstimator
+from daskweak._data.bag_values import in_order_of
 from daskweak._data.bags import Bags
 from daskweak._engine import map_rows, session
 from daskweak._types import Bools, Float64s, Matrix, Values
@@ -20,8 +21,7 @@ from daskweak.multilabel._matrices import as_label_matrix, one_hot
 
 
 class BaseMultiLabel(Classifier):
-    _never_empty: ClassVar[bool] = False
-    """Whether a sample with no score above 0 gets its top label."""
+    _fallbacks: Bools | None = None
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -42,7 +42,7 @@ class BaseMultiLabel(Classifier):
 
     @property
     def _decisions(self) -> Decisions:
-        return Decisions(self.classes_, self._matrix_dtype, self._never_empty)
+        return Decisions(self.classes_, self._matrix_dtype, self._fallbacks)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of samples whose labels are all predicted right."""
@@ -107,7 +107,7 @@ class BaseMultiLabelBags(BagEstimator, BaseMultiLabel):
                 f"{type(self).__name__} requires y to be passed, but the target y is None and the "
                 "bags have no labels. Give a row of 0 and 1 for each bag."
             )
-        return bags.labels if y is None else y
+        return in_order_of(bags.ids, bags.labels if y is None else y, "y")
 
     def _learn_bag_labels(self, bags: Bags, y: Any) -> Bools:
         """Set `classes_`, and return y, or the bags' own labels, as (n_bags, n_labels)."""

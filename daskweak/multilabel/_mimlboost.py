@@ -83,8 +83,6 @@ class MIMLBoost(BaseMultiLabelBags):
         """y defaults to the bags' labels. A bag of weight w counts as w copies."""
         bags, rng = self._training_bags(bags), self._generator()
         Y, weights = self._learn_bag_labels(bags, y), self._bag_weights(sample_weight, len(bags))
-        if not weights.any():
-            raise ValueError("sample_weight is zero for every bag. Give some a positive weight.")
         rows = self._bag_rows(bags).hold_if_fits()
         learn, n_instances = self._learning(new_seed(rng))
         loop = Iterations(type(self).__name__, self.n_estimators)

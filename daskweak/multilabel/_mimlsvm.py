@@ -66,7 +66,6 @@ class MIMLSVM(BaseMultiLabelBags):
     classification.
     """
 
-    _never_empty = True
     _allowed: ClassVar[dict[str, Allowed]] = {
         "n_medoids": AUTO | integer(1),
         "C": POSITIVE,
@@ -106,6 +105,7 @@ class MIMLSVM(BaseMultiLabelBags):
         self._svms = MedoidSvms.fit(
             instances, Y, medoids, self.C, chosen(self.gamma), self.n_landmarks, new_seed(rng)
         )
+        self._fallbacks = Y.any(axis=0) if Y.any(axis=1).all() else None
         self.gamma_ = self._svms.features.nystrom.gamma
         return self
 

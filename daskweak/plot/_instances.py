@@ -37,14 +37,18 @@ def instance_scores(
         Where the instances lie, or the name in `bags.extras` of that or of each axis. By default
         the extra "coords"; without one, the scores are plotted in the instances' order.
     label : a class, or None
-        With more than two classes, whose instances to show. By default the predicted class.
+        With more than two classes, whose instances to show. By default the top-scoring one.
     ax : matplotlib Axes, or None for a new figure
     """
     if not hasattr(model, "instance_scores"):
         raise ValueError(f"{type(model).__name__} doesn't score instances. Try BagClassifier.")
+    if isinstance(bag, str):
+        raise ValueError(f"bag must be a position, such as list(bags.ids).index({bag!r}).")
     one = (bags if isinstance(bags, Bags) else Bags.from_arrays(bags))[[bag]]
-    predicted = model.predict(one).item(0)
-    scores, label = _scores(model, one, predicted, label)
+    [predicted] = model.predict(one).tolist()
+    if isinstance(predicted, list):  # a set of labels
+        predicted = model.classes_[np.flatnonzero(predicted)].tolist()
+    scores, label = _scores(model, one, label)
     places, shown = _places(one, coords), _shown(scores)
     points = np.column_stack([np.arange(len(scores)), scores]) if places is None else places
     ringed = shown[scores[shown] > 0][-_MOST_RINGS:]
@@ -68,15 +72,15 @@ def instance_scores(
     return ax
 
 
-def _scores(model: Any, one: Bags, predicted: Any, label: Any) -> tuple[Float64s, Any]:
+def _scores(model: Any, one: Bags, label: Any) -> tuple[Float64s, Any]:
     """The instances' scores, and the class that they speak for."""
     scores, classes = np.asarray(model.instance_scores(one)), model.classes_.tolist()
     if label is not None and label not in classes:
         raise ValueError(f"label={label!r} is not one of the model's classes, {classes}.")
     if scores.ndim == 2:
-        label = predicted if label is None else label
+        label = classes[model.decision_function(one).argmax()] if label is None else label
         return scores[:, classes.index(label)], label
-    positive = classes[classes.index(model.negative_class_) - 1]
+    positive = classes[classes.index(getattr(model, "negative_class_", classes[0])) - 1]
     return (scores, positive) if label in (None, positive) else (-scores, label)
 
 

@@ -162,3 +162,22 @@ def test_row_numbers_never_stand_in_for_a_column_of_ids():
 def test_accents_match_however_they_are_composed():
     np.save("Mu\u0308ller.npy", X)
     assert Bags.from_files("M*.npy", labels={"M\u00fcller": "ill"}).labels.tolist() == ["ill"]
+
+
+@pytest.mark.parametrize("ids", [[2, 0, 3, 1], ["c", "a", "d", "b"]])
+@pytest.mark.parametrize("group", [None, "slide"])
+def test_row_numbers_saved_with_a_table_are_neither_ids_nor_labels(ids, group):
+    paths = [f"{name}.npy" for name in sorted(ids)]
+    for path in paths:
+        np.save(path, X)
+    pd.DataFrame({"slide": ids, "kind": [*"tntn"]}).to_csv("labels.csv")
+    assert Bags.from_files(paths, labels="labels.csv", group=group).labels.tolist() == [*"nntt"]
+
+
+def test_two_columns_that_could_be_the_ids_are_refused():
+    np.save("7.npy", X)
+    table = pd.DataFrame({"patient": [9, 7], "slide": [7, 9], "kind": [*"nt"]})
+    with pytest.raises(ValueError, match="both 'patient' and 'slide'"):
+        Bags.from_files(["7.npy", "9.npy"], labels=table, label="kind")
+    by_slide = Bags.from_files(["7.npy", "9.npy"], labels=table.set_index("slide"), label="kind")
+    assert by_slide.labels.tolist() == [*"nt"]

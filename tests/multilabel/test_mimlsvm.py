@@ -51,13 +51,13 @@ def test_it_finds_planted_labels_with_medoids_from_all_bags_or_a_sample(sample_r
     assert hamming_loss(Y, model.predict(arrays)) < 0.05
 
 
-def test_a_bag_with_no_score_above_0_gets_its_top_label():
+def test_the_top_label_is_forced_only_if_every_training_bag_has_one():
     arrays, Y = labelled(60, 0)
-    model = MIMLSVM(random_state=0).fit(arrays, Y * (np.arange(60) % 4 == 0)[:, None])
-    scores = model.decision_function(arrays)
-    none = (scores < 0).all(axis=1)
-    assert none.any()
-    assert_array_equal(model.predict(arrays)[none], np.eye(3)[scores[none].argmax(axis=1)])
+    Y, blank = np.column_stack([Y, 0 * Y[:, 0]]), [np.zeros((1, 3)), np.full((1, 3), -1.0)]
+    assert MIMLSVM(random_state=0).fit(arrays, Y).predict(blank)[:, :3].any(axis=1).all()
+    noise = list(np.random.default_rng(0).normal(size=(60, 4, 3)))
+    model = MIMLSVM(random_state=0).fit(arrays + noise, np.vstack([Y, 0 * Y]))
+    assert not model.predict(noise).any()
 
 
 def test_bags_may_span_blocks():

@@ -17,7 +17,7 @@ from daskweak._algorithms.bags.concepts import ClassConcepts
 from daskweak._algorithms.bags.embeddings import Embedding, Joint, MeanMap, Miles, Summary
 from daskweak._algorithms.bags.experts import Labels, kernel_ridge, linear_ridge
 from daskweak._algorithms.bags.survey import Survey
-from daskweak._algorithms.bags.validation import Blend, best_cut
+from daskweak._algorithms.bags.validation import Blend, best_cut, independent_share
 from daskweak._algorithms.bags.witnesses import Regression, Search, joint_model
 from daskweak._algorithms.forest import Forest, grow_forest
 from daskweak._algorithms.linear.solver import LinearModel
@@ -138,7 +138,8 @@ def convene(bags: BagRows, labels: Labels, survey: Survey, rng: Generator) -> Co
     (forest, of_summary, of_mean_map, of_miles), scores = zip(*concurrently(experts), strict=True)
     by_witnesses = _OF_LOG_ODDS * slopes * (peaks - thresholds)
     held_out = np.array([*scores, by_witnesses])
-    blend = Blend.on(held_out, labels.codes, labels.weights)
+    counts = labels.weights * independent_share(labels.codes, labels.groups)
+    blend = Blend.on(held_out, labels.codes, counts)
     members = forest, of_summary, of_mean_map, of_miles
     committee = Committee(Joint([*views, TopScores(witnesses)]), *members, blend)
     return Convened(committee, witnesses, misfits, held_out)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from scipy.optimize import minimize
-from scipy.special import log_softmax, softmax
+from scipy.special import log_softmax
 
 from daskweak._algorithms.linear.solver import totals_by_class
 from daskweak._data.records import stored
@@ -18,17 +18,27 @@ from daskweak._types import Bools, Float64s, Ints, Values
 # Priors, each as strong as a bag or less: for weights that are equal, small, and 0 if of no clear
 # use; and for equal intercepts.
 _EVENNESS, _SMALLNESS, _SPARSITY, _NEUTRALITY = 1.0, 0.1, 0.5, 1.0
+_ALIKE = 0.75
 
 
-def group_codes(groups: Values | None, n_bags: int) -> Ints:
-    """0, 1, ... for at least two groups. A bag without a group is one of its own."""
-    if groups is None:
-        return np.arange(n_bags)
-    codes, _ = pd.factorize(groups.astype(object))
-    if not codes.any():
-        warn("All training bags are in one group, so the model is validated within that group.")
-        return np.arange(n_bags)
-    return pd.factorize(np.where(codes < 0, -1 - np.arange(n_bags), codes))[0]
+def group_codes(groups: Values, codes: Ints, classes: Values) -> Ints:
+    """0, 1, ..., with no class in just one group. A bag without a group is one of its own."""
+    found, alone = pd.factorize(groups.astype(object))[0], -1 - np.arange(len(codes))
+    found = np.where(found < 0, alone, found)
+    for code, name in enumerate(classes.tolist()):
+        own = found[codes == code]
+        if len(own) == 1:
+            warn(f"Class {name!r} has only one bag, so nothing shows how well it is learnt.")
+        elif (own == own[0]).all():
+            warn(f"All bags of class {name!r} are in one group, so it is validated within that.")
+        if (own == own[0]).all():
+            found = np.where(found == own[0], alone, found)
+    return pd.factorize(found)[0]
+
+
+def independent_share(codes: Ints, groups: Ints) -> float:
+    """What a bag is worth as evidence. A group's bags of one class say little more than one."""
+    return (len(np.unique(groups * (codes.max() + 1) + codes)) / len(codes)) ** _ALIKE
 
 
 def deal_folds(codes: Ints, groups: Ints, n_folds: int, rng: np.random.Generator) -> Ints:
@@ -73,9 +83,6 @@ class Blend:
     def logits(self, scores: Float64s) -> Float64s:
         return np.tensordot(self.weights, scores, 1) + self.intercepts
 
-    def probabilities(self, scores: Float64s) -> Float64s:
-        return softmax(self.logits(scores), axis=1)
-
 
 class Cut(NamedTuple):
     """A bag's log odds of being positive are slope · (its top score − threshold)."""
@@ -91,6 +98,11 @@ def best_cut(peaks: Float64s, positive: Bools, weights: Float64s) -> Cut:
     weights = weights / totals_by_class(codes, weights, 2)[codes] * np.count_nonzero(weights) / 2
     center = np.average(peaks, weights=weights)
     spread = np.sqrt(np.average((peaks - center) ** 2, weights=weights)) or 1.0
+    # A side's only bag was scored by a model that never saw that side, so it says nothing.
+    if np.count_nonzero(positive) == 1:
+        return Cut(float(peaks[~positive].max()), 1 / spread, 1.0)
+    if np.count_nonzero(~positive) == 1:
+        return Cut(float(peaks[positive].min()), 1 / spread, 1.0)
     scores = np.column_stack([np.zeros(len(peaks)), (peaks - center) / spread])[None]
     blend = Blend.on(scores, codes, weights)
     logs = log_softmax(blend.logits(scores), axis=1)[np.arange(len(codes)), codes]

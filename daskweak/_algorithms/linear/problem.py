@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from daskweak._algorithms.linear.objective import Objective
-from daskweak._algorithms.linear.outliers import Outliers, glimpse
 from daskweak._algorithms.linear.rarity import rarity_penalties
 from daskweak._algorithms.linear.solver import Survey
+from daskweak._algorithms.outliers import Outliers, glimpse
 from daskweak._algorithms.standardizing import ColumnMoments
 from daskweak._engine import Block, Rows, Sample
 from daskweak._types import Float64s

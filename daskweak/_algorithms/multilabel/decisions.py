@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from daskweak._types import Float64s, Matrix, Values
+from daskweak._types import Bools, Float64s, Matrix, Values
 
 
 @dataclass(frozen=True)
@@ -15,7 +15,7 @@ class Decisions:
 
     classes: Values
     matrix_dtype: np.dtype[Any] | None  # None if y had one class a sample
-    never_empty: bool
+    fallbacks: Bools | None  # the labels of which a sample that would have none gets the best
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -33,8 +33,9 @@ class Decisions:
         if self.matrix_dtype is None:
             return self.classes[scores.argmax(axis=1)]
         chosen = scores > 0
-        if self.never_empty:
-            chosen[np.arange(len(scores)), scores.argmax(axis=1)] = True
+        if self.fallbacks is not None:
+            best = np.where(self.fallbacks, scores, -np.inf).argmax(axis=1)
+            chosen[np.arange(len(scores)), best] = True
         return chosen.astype(self.matrix_dtype)
 
     def margins(self, scores: Float64s) -> Float64s:

@@ -12,10 +12,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from daskweak._algorithms.standardizing import ColumnMoments, Scaling
-from daskweak._engine import Block, Sample
+from daskweak._engine import Block, Rows, Sample
 from daskweak._kernels.matrices import dense, slabs
 from daskweak._kernels.scans import row_uniforms
-from daskweak._types import Ints
+from daskweak._types import Float64s, Ints
 
 _SEED, _GLIMPSE_ROWS = 2, 400
 # A column's bulk is the width of its middle 90%, which is 3.3 deviations if it is Gaussian.
@@ -57,7 +57,29 @@ class Outliers:
 
     def damped(self, block: Block) -> Block:
         """With each weight divided by its row's distance in reaches, where that is above 1."""
+        return replace(block, weights=block.weighted(1 / np.maximum(self._distances(block), 1)))
+
+    def ignored(self, block: Block) -> Block:
+        """With no weight for the rows that are out of reach."""
+        return replace(block, weights=block.weighted(np.where(self._distances(block) > 1, 0.0, 1)))
+
+    def _distances(self, block: Block) -> Float64s:
         distances = np.empty(len(block))
         for slab in slabs(len(block), len(self.columns)):
             distances[slab] = np.abs(self.to_reaches(block.X[slab][:, self.columns])).max(axis=1)
-        return replace(block, weights=block.weighted(1 / np.maximum(distances, 1)))
+        return distances
+
+
+def _moments_and_glimpse(block: Block, n_rows: int) -> tuple[ColumnMoments, list[Sample]]:
+    return ColumnMoments.of(block), glimpse(block, n_rows)
+
+
+def bulk_scaling(rows: Rows) -> Scaling:
+    """One pass: the map that standardises. Columns with wild cells take another, without those."""
+    moments, few = rows.reduce(_moments_and_glimpse, rows.n_rows)
+    scaling, outliers = moments.scaling(), Outliers.find(Sample.join(few), moments)
+    if outliers is None:
+        return scaling
+    tame, columns = rows.map(outliers.ignored).reduce(ColumnMoments.of).scaling(), outliers.columns
+    scaling.origin[columns], scaling.factors[columns] = tame.origin[columns], tame.factors[columns]
+    return scaling
