@@ -44,7 +44,7 @@ def worth_labelling(data: Sample, scores: Float64s, n: int, rng: Generator) -> I
     return ranked[np.sort(np.unique(ranked, return_index=True)[1])][:n]
 
 
-def _apportioned(claims: Float64s, n: int) -> Ints:
+def _apportioned(claims: Float64s | Ints, n: int) -> Ints:
     """n seats, by Sainte-Laguë's rule."""
     quotients = claims[:, None] / (np.arange(n) + 0.5)
     winners = np.argsort(-quotients, axis=None, kind="stable")[:n] // n

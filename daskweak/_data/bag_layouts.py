@@ -127,7 +127,9 @@ def read_marked(location: Location, mark: Mark) -> Parts:
         others = {extra: [open_array(f"{name}/{extra}") for name in names] for extra in extras}
         root = zarr.open_group(location.url, mode="r", use_consolidated=False)
         parts = _read_nested(bags, others, [root[name].attrs for name in names])
-    return parts._replace(**{key: contents.get(key) for key in ("label_names", "feature_names")})
+    return parts._replace(
+        label_names=contents.get("label_names"), feature_names=contents.get("feature_names")
+    )
 
 
 def _read_hand_built(location: Location, key: str | None) -> Parts:

@@ -332,8 +332,10 @@ class Bags:
 
     @classmethod
     def _of(cls, parts: Parts) -> Bags:
-        bags = cls(parts.instances, parts.offsets, **parts.per_bag, extras=parts.extras)
-        bags.label_names, bags.feature_names = parts.label_names, parts.feature_names
+        bags = cls(
+            *parts[:2], **parts.per_bag, extras=parts.extras, feature_names=parts.feature_names
+        )
+        bags.label_names = parts.label_names
         return bags
 
 

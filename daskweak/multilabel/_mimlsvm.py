@@ -105,7 +105,7 @@ class MIMLSVM(BaseMultiLabelBags):
         self._svms = MedoidSvms.fit(
             instances, Y, medoids, self.C, chosen(self.gamma), self.n_landmarks, new_seed(rng)
         )
-        self._fallbacks = Y.any(axis=0) if Y.any(axis=1).all() else None
+        self._fallbacks = np.asarray(Y.any(axis=0)) if Y.any(axis=1).all() else None
         self.gamma_ = self._svms.features.nystrom.gamma
         return self
 

@@ -17,7 +17,7 @@ from daskweak._algorithms.graphs.balance import Moments, Probabilities, unreache
 from daskweak._algorithms.graphs.fields import Field
 from daskweak._algorithms.graphs.graph import Graph
 from daskweak._algorithms.graphs.labelled import Stop
-from daskweak._engine import Blocks
+from daskweak._engine import Blocks, stack
 from daskweak._kernels.scans import row_uniforms
 from daskweak._types import Float64s, Ints
 
@@ -59,7 +59,7 @@ class Survey:
         """One pass. `codes` are the labels that were solved with."""
         thinning = _MOST_ROWS / n_watched, -(-codes.n_rows // _MOST_ROWS)
         found = field.values.reduce(_find, codes, watched, codes.row_numbers(), *thinning)
-        return Survey(found.moments, *(np.concatenate(part) for part in found[1:]))
+        return Survey(found.moments, *(stack(*part) for part in found[1:]))
 
 
 def _shown(codes: Ints, numbers: Ints, chances: Float64s) -> Ints:
