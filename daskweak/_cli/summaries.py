@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 _FILE = "summary.json"
 _DIAGNOSTICS = (
+    "n_clusters_",
+    "n_components_",
     "n_iter_",
     "converged_",
     "inertia_",
@@ -90,6 +92,9 @@ def describe(summary: Summary, output: Location) -> str:
         lines.append(f"Features: {listing(columns.features)}")
     if columns and columns.unused:
         lines.append(f"Not used: {listing(columns.unused)}")
+    for name in ("n_clusters", "n_components"):
+        if name in summary and summary["params"].get(name) == "auto":
+            lines.append(f"Chosen: {name}={summary[name]}")
     lines += [text.format(summary[name]) for name, text in _TALLIES.items() if summary.get(name)]
     files = ["model"] * (summary["command"] == "fit") + [
         "result.zarr",
