@@ -9,6 +9,7 @@ from daskweak.metrics._agreement import (
     rand_score,
 )
 from daskweak.metrics._cuts import cut_value
+from daskweak.metrics._fris import fris_score, fris_similarity
 from daskweak.metrics._silhouette import silhouette_score
 
 __all__ = [
@@ -16,6 +17,8 @@ __all__ = [
     "comembership_disagreement",
     "contingency_matrix",
     "cut_value",
+    "fris_score",
+    "fris_similarity",
     "matched_accuracy",
     "normalized_mutual_info_score",
     "rand_score",

@@ -1,6 +1,4 @@
 from collections.abc import Sequence
-from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
-from keyword import iskeyword
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -12,6 +10,7 @@ from daskweak._algorithms.bags.hausdorff import BagSet
 from daskweak._algorithms.bags.instance_features import hold_instances, instance_scaling
 from daskweak._algorithms.bags.rectangles import METHODS, Boxes, Rectangle, Search
 from daskweak._base import fitting
+from daskweak._base.conditions import between
 from daskweak._base.parameters import BOOLEAN, FRACTION, NOT_NEGATIVE, Allowed, one_of
 from daskweak._engine import open_rows
 from daskweak._types import Bools
@@ -136,19 +135,9 @@ class APR(ConceptClassifier):
         classes = [name for name in self.classes_.tolist() if name != self.negative_class_]
         return {
             name: " and ".join(
-                _condition(str(feature_names[feature]), lower[feature], upper[feature])
+                between(str(feature_names[feature]), lower[feature], upper[feature])
                 for feature in np.flatnonzero(np.isfinite(lower)).tolist()
             )
             or "True"
             for name, lower, upper in zip(classes, self.lower_, self.upper_, strict=True)
         }
-
-
-def _condition(name: str, lower: float, upper: float) -> str:
-    name = name if name.isidentifier() and not iskeyword(name) else f"`{name}`"
-    if lower == upper:
-        return f"{name} == {lower}"
-    unit = Decimal(10) ** (Decimal(upper - lower).adjusted() - 3)
-    low = (Decimal(str(lower)) / unit).to_integral_value(ROUND_FLOOR) * unit
-    high = (Decimal(str(upper)) / unit).to_integral_value(ROUND_CEILING) * unit
-    return f"{float(low)} <= {name} <= {float(high)}"

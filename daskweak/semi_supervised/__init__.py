@@ -2,6 +2,7 @@
 
 from daskweak.semi_supervised._co_training import CoTrainingClassifier
 from daskweak.semi_supervised._eigenmap import EigenmapClassifier
+from daskweak.semi_supervised._fris_tdr import FrisTDR
 from daskweak.semi_supervised._label_propagation import LabelPropagation
 from daskweak.semi_supervised._label_spreading import LabelSpreading
 from daskweak.semi_supervised._mincut import MinCutClassifier
@@ -15,6 +16,7 @@ from daskweak.semi_supervised._tri_training import TriTrainingClassifier
 __all__ = [
     "CoTrainingClassifier",
     "EigenmapClassifier",
+    "FrisTDR",
     "LabelPropagation",
     "LabelSpreading",
     "MinCutClassifier",

@@ -1,0 +1,1 @@
+"""Taxa as spheres, around prototype rows, and as boxes."""

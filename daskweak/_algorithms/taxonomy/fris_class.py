@@ -1,0 +1,69 @@
+"""FRiS-Class, the second stage of FRiS-Tax: clusters are joined where the rows don't thin out."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
+
+from daskweak._algorithms.taxonomy.fris_cluster import Partition
+from daskweak._algorithms.taxonomy.stolps import Pool, members_of
+from daskweak._kernels.fris import TIE, mean_squares
+from daskweak._kernels.matrices import sums_by
+from daskweak._types import Bools, Float64s, Ints
+
+# On the line from one cluster's mean, 0, to another's, 1: where rows are counted, and how widely.
+_STATIONS, _WINDOW = np.array([0, 0.3, 0.5, 0.7, 1]), 0.2
+# Between two like Gaussians, the density falls to these at about 3.3 and 4.6 deviations apart.
+_SHALLOW, _DEEP = 0.6, 0.25
+
+
+@dataclass(frozen=True)
+class Borders:
+    """For neighbouring clusters, the least density between them over that at their means."""
+
+    densities: Float64s  # (k, k), above the diagonal
+
+    @staticmethod
+    def of(pool: Pool, partition: Partition) -> Borders:
+        k, codes = len(partition), partition.near.codes
+        members, within = members_of(codes), pool.shares / sums_by(codes, pool.shares)[codes]
+        # Two rows of this differ by a position along the line between the clusters' means.
+        squares = mean_squares(pool.D, within, codes, k, pool.spread)
+        others = pool.D[partition.stolps]
+        others[codes, np.arange(len(pool))] = np.inf
+        second = others.argmin(axis=0)
+        pairs = np.unique(np.minimum(codes, second) * k + np.maximum(codes, second))
+        densities = np.zeros((k, k))
+        for a, b in zip(*np.divmod(pairs, k), strict=True):
+            sides = [
+                (squares[a, m] - squares[b, m], pool.shares[m]) for m in (members[a], members[b])
+            ]
+            densities[a, b] = _valley(sides) if a != b else 0
+        return Borders(densities.round(9))
+
+    def classes(self) -> Ints:
+        """A class for each stolp, shared across every shallow border."""
+        return _components(self.densities >= _SHALLOW)
+
+    def cut_into(self, k: int) -> Ints | None:
+        """k classes, joined across the densest borders, if none of those is deep."""
+        links = np.sort(minimum_spanning_tree(-self.densities).data)
+        n_links = len(self.densities) - k
+        if not 0 < n_links <= len(links) or -links[n_links - 1] < _DEEP:
+            return None
+        classes = _components(self.densities >= -links[n_links - 1])
+        return classes if classes.max() + 1 == k else None
+
+
+def _components(linked: Bools) -> Ints:
+    return np.asarray(connected_components(linked, directed=False)[1])
+
+
+def _valley(sides: list[tuple[Float64s, Float64s]]) -> float:
+    low, high = (positions @ weights / weights.sum() for positions, weights in sides)
+    positions, weights = np.hstack(sides)
+    offsets = np.abs(positions - low - _STATIONS[:, None] * (high - low))
+    density = (offsets <= (_WINDOW + TIE) * (high - low)) @ weights
+    return float(density[1:-1].min() / max(density[[0, -1]].min(), TIE))
