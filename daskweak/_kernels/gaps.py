@@ -21,7 +21,7 @@ from daskweak._types import Float64s, Floats, Ints
 
 SQUARES, SIZES, MISMATCHES = 2, 1, 0
 
-_ROWS = 4
+ROWS = 4
 
 
 @inlined
@@ -33,43 +33,45 @@ def plus_term(terms: int, total: Vector, difference: Vector, zero: Vector, one: 
 
 
 @inlined
-def _four_rows(
-    terms: int, X: Float64s, i: int, tiles: Float64s, tile: int, gaps: Float64s, at: int, step: int
-) -> None:
-    """From X[i : i + 4] to a tile, stored from `at` on. The last row stands in for any later."""
-    d, half, last = X.shape[1], lanes(X), len(X) - 1
+def _four(terms: int, X: Float64s, i: int, tiles: Float64s, at: int) -> tuple[Vector, ...]:
+    d, last = X.shape[1], len(X) - 1
     i1, i2, i3 = min(i + 1, last), min(i + 2, last), min(i + 3, last)
     zero, one = splat_like(X, 0.0), splat_like(X, 1.0)
-    for side in range(2):
-        g0 = g1 = g2 = g3 = zero
-        for f in range(d):
-            y = load(tiles, ((tile * d + f) * 2 + side) * half)
-            g0 = plus_term(terms, g0, broadcast(X, i * d + f) - y, zero, one)
-            g1 = plus_term(terms, g1, broadcast(X, i1 * d + f) - y, zero, one)
-            g2 = plus_term(terms, g2, broadcast(X, i2 * d + f) - y, zero, one)
-            g3 = plus_term(terms, g3, broadcast(X, i3 * d + f) - y, zero, one)
-        store(gaps, at + side * half, g0)
-        store(gaps, at + side * half + step, g1)
-        store(gaps, at + side * half + 2 * step, g2)
-        store(gaps, at + side * half + 3 * step, g3)
+    g0 = g1 = g2 = g3 = zero
+    for f in range(d):
+        y = load(tiles, at + f * 2 * lanes(X))
+        g0 = plus_term(terms, g0, broadcast(X, i * d + f) - y, zero, one)
+        g1 = plus_term(terms, g1, broadcast(X, i1 * d + f) - y, zero, one)
+        g2 = plus_term(terms, g2, broadcast(X, i2 * d + f) - y, zero, one)
+        g3 = plus_term(terms, g3, broadcast(X, i3 * d + f) - y, zero, one)
+    return g0, g1, g2, g3
+
+
+@inlined
+def four_gaps(terms: int, X: Float64s, i: int, tiles: Float64s, at: int) -> tuple[Vector, ...]:
+    """From X[i : i + 4] to the half of a tile that starts `at`. The last row pads X."""
+    # A constant in each call lets the compiler drop the other terms from the loop.
+    if terms == SQUARES:
+        return _four(SQUARES, X, i, tiles, at)
+    if terms == SIZES:
+        return _four(SIZES, X, i, tiles, at)
+    return _four(MISMATCHES, X, i, tiles, at)
 
 
 @kernel
 def to_tiles(terms: int, X: Float64s, tiles: Float64s) -> Float64s:
     """From each row of X to each row in `pairs.tiled` tiles. Both sides come out padded."""
-    width = tiles.shape[2]
-    step = len(tiles) * width
-    gaps = np.empty((-(-len(X) // _ROWS) * _ROWS, step))
-    for i in range(0, len(X), _ROWS):
-        for tile in range(len(tiles)):
-            at = i * step + tile * width
-            # A constant in each call lets the compiler drop the other terms from the loop.
-            if terms == SQUARES:
-                _four_rows(SQUARES, X, i, tiles, tile, gaps, at, step)
-            elif terms == SIZES:
-                _four_rows(SIZES, X, i, tiles, tile, gaps, at, step)
-            else:
-                _four_rows(MISMATCHES, X, i, tiles, tile, gaps, at, step)
+    n_tiles, d, width = tiles.shape
+    step = n_tiles * width
+    gaps = np.empty((-(-len(X) // ROWS) * ROWS, step))
+    for i in range(0, len(X), ROWS):
+        for j in range(0, step, lanes(X)):
+            side = j % (2 * lanes(X))
+            g0, g1, g2, g3 = four_gaps(terms, X, i, tiles, (j - side) * d + side)
+            store(gaps, i * step + j, g0)
+            store(gaps, (i + 1) * step + j, g1)
+            store(gaps, (i + 2) * step + j, g2)
+            store(gaps, (i + 3) * step + j, g3)
     return gaps
 
 

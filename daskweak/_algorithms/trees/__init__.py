@@ -1,0 +1,1 @@
+"""Trees over rows: the minimum spanning tree, hierarchies, and the ways to cut them."""
