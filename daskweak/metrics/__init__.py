@@ -10,6 +10,7 @@ from daskweak.metrics._agreement import (
 )
 from daskweak.metrics._cuts import cut_value
 from daskweak.metrics._fris import fris_score, fris_similarity
+from daskweak.metrics._pairwise import pairwise_distances
 from daskweak.metrics._silhouette import silhouette_score
 
 __all__ = [
@@ -21,6 +22,7 @@ __all__ = [
     "fris_similarity",
     "matched_accuracy",
     "normalized_mutual_info_score",
+    "pairwise_distances",
     "rand_score",
     "silhouette_score",
 ]

@@ -10,6 +10,7 @@ from daskweak.semi_supervised._mixture import MixtureClassifier
 from daskweak.semi_supervised._poisson import PoissonLearning
 from daskweak.semi_supervised._self_training import SelfTrainingClassifier
 from daskweak.semi_supervised._suggest import suggest_labels
+from daskweak.semi_supervised._taxonomic import TaxonomicClassifier
 from daskweak.semi_supervised._transductive_svm import TransductiveSVM
 from daskweak.semi_supervised._tri_training import TriTrainingClassifier
 
@@ -23,6 +24,7 @@ __all__ = [
     "MixtureClassifier",
     "PoissonLearning",
     "SelfTrainingClassifier",
+    "TaxonomicClassifier",
     "TransductiveSVM",
     "TriTrainingClassifier",
     "suggest_labels",

@@ -17,6 +17,7 @@ N_ROWS, BAG_SIZE = 600, 4
 
 # Settings that take another path through the code. A new estimator needs no entry.
 VARIANTS = {
+    "AgglomerativeClustering": [{"linkage": "average", "n_landmarks": 100}],
     "GaussianMixture": [{"covariance_type": "diag"}],
     "SpectralClustering": [{"affinity": "landmarks"}, {"affinity": "rbf", "n_landmarks": 100}],
     "LabelPropagation": [{"kernel": "landmarks"}, {"kernel": "rbf", "n_landmarks": 100}],

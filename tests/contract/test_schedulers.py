@@ -13,7 +13,7 @@ from daskweak._engine import cache
 pytestmark = pytest.mark.usefixtures("several_blocks")
 
 # These read the rows once, whatever the memory budget.
-ONE_PASS = {"BagEmbedding", "MLkNN"}
+ONE_PASS = {"AgglomerativeClustering", "Krab", "TaxonomicClassifier", "BagEmbedding", "MLkNN"}
 
 
 def assert_identical(found, expected):
