@@ -44,8 +44,8 @@ class TreeEstimator(MetricEstimator):
         return size
 
     def _spanning_size(self, rows: Rows) -> int:
-        limit = landmarks.spanning_limit(rows.n_features)
-        return self._summary_size(rows, limit, landmarks.sample_limit(rows))
+        limit = landmarks.spanning_limit(self._metric, rows.n_features)
+        return self._summary_size(rows, limit, landmarks.sample_limit(self._metric, rows))
 
     def _leaves(self, rows: Rows, X: Any) -> Any:
         """The landmark of each training row."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from daskweak._kernels.compile import inlined, kernel
 from daskweak._kernels.forests import root
-from daskweak._types import Float64s, Ints
+from daskweak._types import Bools, Float64s, Ints
 
 COMPLETE, AVERAGE, WARD = range(3)
 
@@ -79,17 +79,17 @@ def chain(linkage: int, table: Float64s, sizes: Float64s) -> tuple[Ints, Float64
 @kernel
 def merge_pairs(
     means: Float64s, sizes: Float64s, gaps: Float64s, partners: Ints
-) -> tuple[Ints, Ints]:
+) -> tuple[Ints, Bools]:
     """Merge, in `means` (m, d) and `sizes`, the clusters whose nearest has none nearer.
 
-    Returns the cluster that took each one in, or itself, and a 1 for each that took part.
+    Returns the cluster that took each one in, or itself, and whether it took part.
     """
-    hosts, changed = np.arange(len(sizes)), np.zeros(len(sizes), np.int64)
+    hosts, changed = np.arange(len(sizes)), np.zeros(len(sizes), np.bool_)
     for a in range(len(sizes)):
         b = root(hosts, partners[a])
         # Copies all merge at once, however many have the same partner.
         if a != b and (gaps[a] == 0 or (gaps[a] <= gaps[b] and not changed[a] | changed[b])):
-            hosts[a], changed[a], changed[b] = b, 1, 1
+            hosts[a], changed[a], changed[b] = b, True, True
             sizes[b] += sizes[a]
             for f in range(means.shape[1]):
                 means[b, f] += sizes[a] / sizes[b] * (means[a, f] - means[b, f])

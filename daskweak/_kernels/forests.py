@@ -62,7 +62,7 @@ def linkage_matrix(ends: Ints, heights: Float64s) -> Float64s:
 
 @kernel
 def spread_classes(ends: Ints, codes: Ints) -> Ints:
-    """Join along each edge in turn unless both sides have a class; -1 is none. Each node's class."""
+    """Each node's class, once each edge in turn has joined its sides if either had none (-1)."""
     parents, classes = np.arange(len(codes)), codes.copy()
     for edge in range(len(ends)):
         a, b = root(parents, ends[edge, 0]), root(parents, ends[edge, 1])

@@ -33,7 +33,7 @@ def plus_term(terms: int, total: Vector, difference: Vector, zero: Vector, one: 
 
 
 @inlined
-def _four(terms: int, X: Float64s, i: int, tiles: Float64s, at: int) -> tuple[Vector, ...]:
+def _four(terms: int, X: Float64s, i: int, tiles: Floats, at: int) -> tuple[Vector, ...]:
     d, last = X.shape[1], len(X) - 1
     i1, i2, i3 = min(i + 1, last), min(i + 2, last), min(i + 3, last)
     zero, one = splat_like(X, 0.0), splat_like(X, 1.0)
@@ -48,7 +48,7 @@ def _four(terms: int, X: Float64s, i: int, tiles: Float64s, at: int) -> tuple[Ve
 
 
 @inlined
-def four_gaps(terms: int, X: Float64s, i: int, tiles: Float64s, at: int) -> tuple[Vector, ...]:
+def four_gaps(terms: int, X: Float64s, i: int, tiles: Floats, at: int) -> tuple[Vector, ...]:
     """From X[i : i + 4] to the half of a tile that starts `at`. The last row pads X."""
     # A constant in each call lets the compiler drop the other terms from the loop.
     if terms == SQUARES:
@@ -59,7 +59,7 @@ def four_gaps(terms: int, X: Float64s, i: int, tiles: Float64s, at: int) -> tupl
 
 
 @kernel
-def to_tiles(terms: int, X: Float64s, tiles: Float64s) -> Float64s:
+def to_tiles(terms: int, X: Float64s, tiles: Floats) -> Float64s:
     """From each row of X to each row in `pairs.tiled` tiles. Both sides come out padded."""
     n_tiles, d, width = tiles.shape
     step = n_tiles * width

@@ -25,7 +25,7 @@ from daskweak._kernels.vectors import (
     store,
     where_less,
 )
-from daskweak._types import Float64s, Ints
+from daskweak._types import Float64s, Floats, Ints
 
 _HALF = LANES // 2
 _LEAF_ROWS = LANES
@@ -141,7 +141,7 @@ def home_leaves(nodes: Ints, boxes: Float64s, X: Float64s) -> Ints:
 
 
 @inlined
-def _box_gaps(terms: int, boxes: Float64s, node: int, tiles: Float64s, at: int) -> Vector:
+def _box_gaps(terms: int, boxes: Float64s, node: int, tiles: Floats, at: int) -> Vector:
     d, zero, one = boxes.shape[2], splat_like(boxes, 0.0), splat_like(boxes, 1.0)
     total = zero
     for f in range(d):

@@ -24,7 +24,8 @@ def with_each_cut(
 ) -> Float64s:
     """F once each edge is cut besides those in `cut`, or -inf. `merits` is ln(length · λ).
 
-    `power` is h's. Lengths are in units of the median edge, which stands in for ρ̄ where no taxon has an edge.
+    `power` is h's. Lengths are in units of the median edge, which stands in for ρ̄ where no taxon
+    has an edge.
     """
     m, below = len(parents), totals.copy()
     for node in range(m - 1, 0, -1):

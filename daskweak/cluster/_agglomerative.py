@@ -121,7 +121,7 @@ class AgglomerativeClustering(TreeClusterer):
         distance_threshold: float | None = None,
         X: Any = None,
     ) -> Any:
-        """The labels at another level, of the training rows or else of X. The model is unchanged."""
+        """The labels at another level, of the training rows or else of X, without refitting."""
         check_is_fitted(self)
         level = {"n_clusters": n_clusters, "distance_threshold": distance_threshold}
         check_parameters("cut", level, _LEVELS)
@@ -168,7 +168,7 @@ class AgglomerativeClustering(TreeClusterer):
         tree = self._tree
         if n_clusters is not None:
             return tree.cut(self._attainable(tree, int(n_clusters)))
-        return tree.parts((tree.lengths < distance_threshold) | (tree.lengths == 0))
+        return tree.parts((tree.lengths < (distance_threshold or 0)) | (tree.lengths == 0))
 
     def _cost(self, summary: Summary) -> float:
         heights = self._tree.lengths[: self.n_leaves_ - self.n_clusters_]

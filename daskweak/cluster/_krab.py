@@ -31,7 +31,7 @@ class Krab(TreeClusterer):
     n_landmarks : int or "auto"
         The tree is exact for so many rows, and beyond that is on a weighted sample of this size.
         "auto" is exact for a million rows of up to 8 columns, 110,000 of 16 or 10,000 of 800, and
-        beyond that takes 4,096 rows or more.
+        beyond that takes 4,096 rows or more. "hamming" is exact for fewer rows of few columns.
     random_state : int, RandomState or None
         For the sample.
 

@@ -10,7 +10,7 @@ from daskweak._algorithms.distances import TERMS
 from daskweak._base.categories import UNSEEN, Categories
 from daskweak._base.distances import learn_metric
 from daskweak._engine import open_rows
-from daskweak.metrics._pairwise import pairwise_distances
+from daskweak.metrics import pairwise_distances
 
 RNG = np.random.default_rng(0)
 X, Y = RNG.normal(size=(131, 5)).round(1), RNG.normal(size=(37, 5)).round(1)

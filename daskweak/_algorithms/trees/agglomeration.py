@@ -1,5 +1,9 @@
 """Ward's, the average and the complete linkage of weighted points in memory."""
 
+from __future__ import annotations
+
+from typing import NamedTuple
+
 import numpy as np
 from dask.utils import format_bytes
 
@@ -9,7 +13,7 @@ from daskweak._algorithms.trees.tree import Tree
 from daskweak._engine.schedulers import local_scheduler
 from daskweak._kernels import agglomeration as kernels
 from daskweak._kernels.gaps import SQUARES
-from daskweak._types import Float64s, Floats
+from daskweak._types import Float64s, Floats, Ints
 
 MATRIX_ROWS = 8192
 """Their distances take 512 MiB."""
@@ -18,36 +22,49 @@ MATRIX_ROWS = 8192
 _FEW_CLUSTERS, _FEW_MERGES = 512, 16
 
 
-def ward(points: Floats, sizes: Float64s) -> Tree:
-    """Without a matrix of distances. Each round merges all pairs of mutually nearest clusters."""
-    means = search.checked_points(points)
-    origin = np.median(means[:: len(means) // _FEW_CLUSTERS + 1], axis=0)
-    means, members = means - origin, np.arange(len(means))
-    gaps, partners = np.full(len(means), np.inf), np.full(len(means), -1)
-    ends, squares, n_merged = [], [], _FEW_MERGES
-    while len(means) > _FEW_CLUSTERS and n_merged >= _FEW_MERGES:
-        tree, everyone = search.build(means), np.arange(len(means))
-        position = np.empty_like(tree.order)
-        position[tree.order] = everyone
-        means = tree.points
-        sizes, members, gaps, partners = (a[tree.order] for a in (sizes, members, gaps, partners))
-        lost, partners = np.flatnonzero(partners < 0), position[partners]
-        unbounded = np.full(len(means), np.inf)
+class _Clusters(NamedTuple):
+    means: Float64s
+    sizes: Float64s
+    members: Ints  # one point of each
+    partners: Ints  # each one's nearest other, or -1 where that is unknown
+    gaps: Float64s  # the squared Ward distance to it
+
+    def only(self, chosen: Ints) -> _Clusters:
+        """Copies of these, in this order. Any other is forgotten as a partner."""
+        places = np.full(len(self.sizes) + 1, -1)
+        places[chosen] = np.arange(len(chosen))
+        kept = _Clusters._make(field[chosen] for field in self)
+        return kept._replace(partners=places[kept.partners])
+
+    def merged(self) -> tuple[_Clusters, Ints, Float64s]:
+        """Merge all mutually nearest pairs: what is left, and the merges' members and gaps."""
+        tree, everyone = search.build(self.means), np.arange(len(self.sizes))
+        means, sizes, members, partners, gaps = clusters = self.only(tree.order)
+        lost, unbounded = np.flatnonzero(partners < 0), np.full(len(sizes), np.inf)
         found = search.nearest_strangers(SQUARES, tree, lost, everyone, unbounded, sizes=sizes)
         gaps[lost], partners[lost] = found.squared[:, 0], found.ids[:, 0]
 
         hosts, changed = kernels.merge_pairs(means, sizes, gaps, partners)
-        stays = hosts == everyone
-        ends.append(np.column_stack([members[~stays], members[hosts[~stays]]]))
-        squares.append(gaps[~stays])
-        partners = np.where(changed | changed[partners], -1, (np.cumsum(stays) - 1)[partners])
-        means, sizes, members, gaps, partners = (
-            a[stays] for a in (means, sizes, members, gaps, partners)
-        )
-        n_merged = len(ends[-1])
-    last_ends, last_squares = kernels.chain(kernels.WARD, means.T.copy(), sizes)
-    heights = np.sqrt(np.concatenate([*squares, last_squares]))
-    return Tree.of(np.concatenate([*ends, members[last_ends]]), heights)
+        partners[changed | changed[partners]] = -1
+        gone = hosts != everyone
+        ends = np.column_stack([members[gone], members[hosts[gone]]])
+        return clusters.only(everyone[~gone]), ends, gaps[gone]
+
+
+def ward(points: Floats, sizes: Float64s) -> Tree:
+    """By rounds of searches in a k-d tree of the clusters' means, with no matrix of distances."""
+    means, m = search.checked_points(points), len(points)
+    origin = np.median(means[:: m // _FEW_CLUSTERS + 1], axis=0)
+    clusters = _Clusters(means - origin, sizes, np.arange(m), np.full(m, -1), np.zeros(m))
+    ends, squares, n_merged = [], [], _FEW_MERGES
+    while len(clusters.sizes) > _FEW_CLUSTERS and n_merged >= _FEW_MERGES:
+        clusters, pairs, gaps = clusters.merged()
+        ends.append(pairs)
+        squares.append(gaps)
+        n_merged = len(pairs)
+    pairs, gaps = kernels.chain(kernels.WARD, clusters.means.T.copy(), clusters.sizes)
+    heights = np.sqrt(np.concatenate([*squares, gaps]))
+    return Tree.of(np.concatenate([*ends, clusters.members[pairs]]), heights)
 
 
 def require_room(n_points: int) -> None:

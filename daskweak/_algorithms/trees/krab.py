@@ -37,16 +37,7 @@ def best_cut(tree: Tree, sizes: Float64s, k: int) -> tuple[Ints, float]:
     tree = Tree(distinct[tree.ends[is_edge]], lengths / np.median(lengths))
     sizes = sums_by(distinct, sizes)
     merits = np.log(tree.lengths) + np.log(tree.lengths / _shortest_adjacent(tree))
-    power = float(
-        np.clip(
-            np.log(
-                tree.lengths
-            ).std()  # About the standard deviation of ln(length) for rows scattered in a plane, where p = 1.
-            / _FULL_CONTRAST,
-            _LEAST_POWER,
-            1,
-        )
-    )
+    power = float(np.clip(np.log(tree.lengths).std() / _FULL_CONTRAST, _LEAST_POWER, 1))
     skeleton = _Skeleton.of(tree, sizes, merits, power, k)
     quality, cuts = skeleton.search(k - 1)
     kept = np.ones(len(lengths), bool)

@@ -16,11 +16,12 @@ from daskweak._algorithms.distances import Metric
 from daskweak._algorithms.trees.search import Finder
 from daskweak._data.records import stored
 from daskweak._engine import Block, Rows, Sample, stack
+from daskweak._kernels.gaps import MISMATCHES
 from daskweak._kernels.graphs import restrict
 from daskweak._kernels.matrices import dense, first_copies, squared_norms, sums_by
 from daskweak._types import Float64s, Floats, Ints, Matrix
 
-# Differences of single values: some ten seconds of one core.
+# Differences of single values: on the worst data, under a minute of one core.
 _WORK = 2 * 10**11
 _MOST_POINTS, _MOST_VALUES = 2**20, 2**23
 _SAMPLE_SIZES = 2**12, 2**17
@@ -30,9 +31,10 @@ _ROUGH_CENTERS = 32
 _TILE_SPEEDUP = 8
 
 
-def _points_seen(n_features: int) -> int:
+def _points_seen(metric: Metric, n_features: int) -> int:
     """About how many a k-d tree compares a query with, where points fill all their dimensions."""
-    return int(64 * 2**n_features)
+    # A box bounds a count of mismatches far less tightly than a length.
+    return int(64 * (16 if metric.terms == MISMATCHES else 2) ** n_features)
 
 
 def quadratic_limit(n_features: int) -> int:
@@ -40,19 +42,19 @@ def quadratic_limit(n_features: int) -> int:
     return min(isqrt(_WORK // n_features), _MOST_VALUES // n_features)
 
 
-def spanning_limit(n_features: int) -> int:
+def spanning_limit(metric: Metric, n_features: int) -> int:
     """The most rows of which a minimum spanning tree is affordable."""
-    by_tree = _WORK // (n_features * _points_seen(n_features))
+    by_tree = _WORK // (n_features * _points_seen(metric, n_features))
     most = max(by_tree, quadratic_limit(n_features))
     return min(most, _MOST_POINTS, _MOST_VALUES // n_features)
 
 
-def sample_limit(rows: Rows) -> int:
+def sample_limit(metric: Metric, rows: Rows) -> int:
     """The size of a sample in which every row can afford to look up its nearest."""
     (least, most), d = _SAMPLE_SIZES, rows.n_features
     affordable = _TILE_SPEEDUP * _WORK // (rows.n_rows * d)
-    size = most if affordable >= _TILE_SPEEDUP * _points_seen(d) else affordable
-    return min(max(size, least), most, spanning_limit(d))
+    size = most if affordable >= _TILE_SPEEDUP * _points_seen(metric, d) else affordable
+    return min(max(size, least), most, spanning_limit(metric, d))
 
 
 @stored("tree-landmarks")
@@ -65,7 +67,7 @@ class Landmarks:
     def locate(self) -> Callable[[Floats], Ints]:
         """The function from coordinates to the nearest landmark."""
         m, d = self.points.shape
-        if m > _points_seen(d) * (_TILE_SPEEDUP if self.metric.is_euclidean else 1):
+        if m > _points_seen(self.metric, d) * (_TILE_SPEEDUP if self.metric.is_euclidean else 1):
             return Finder(self.metric.terms, self.points)
         return partial(self.metric.labels, points=self.points)
 
