@@ -22,6 +22,7 @@ RANDOM_START = "the start is drawn by row number, so repeated rows give the clus
 TOO_FEW_CLUSTERS = "the check asks for fewer clusters than its y has classes"
 ZERO_DISTANCE = "a row that is its class's centre lies at a distance of 0 only up to rounding"
 EXPECTED_FAILURES = {
+    "BoxTaxonomy": {"check_dtype_object": "objects are categories: a dict fails as unhashable"},
     "ConstrainedKMeans": {
         "check_dont_overwrite_parameters": TOO_FEW_CLUSTERS,
         "check_fit2d_1feature": TOO_FEW_CLUSTERS,

@@ -166,8 +166,9 @@ def test_other_bad_input_is_named(subject, X, y):
         subject.fit(lazy[lazy[:, 0] > 1e9], y)
     with pytest.raises(ValueError, match="2-D"):
         subject.fit(lazy[:, 0], y)
-    with pytest.raises(ValueError, match="'town'"):
-        subject.fit(frame(X).assign(town="Oslo"), y)
+    if subject.cls.__name__ != "BoxTaxonomy":  # which takes text
+        with pytest.raises(ValueError, match="'town'"):
+            subject.fit(frame(X).assign(town="Oslo"), y)
     with pytest.raises(ValueError, match="feature names"):
         subject.fit(frame(X), y).predict(dd.from_pandas(frame(X)[list("dcba")], npartitions=2))
     if subject.supervised or subject.semi_supervised:
