@@ -26,7 +26,7 @@ def dendrogram(
     names: Sequence[Any] | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Show the top of a hierarchy. A branch that is folded up has its size in brackets.
+    """Show the top of a hierarchy. A branch that is folded up has its rows in brackets.
 
     Parameters
     ----------
@@ -48,9 +48,10 @@ def dendrogram(
 
     top, ax = merges[-(max_leaves - 1) :], given_or_new(ax)
     leaves = _draw(ax, top, first=2 * n - 1 - len(top), first_above_cut=2 * n - k)
-    leaf_names = range(n) if names is None else list(names)
-    sizes = merges[:, 3]
-    texts = [shortened(leaf_names[i]) if i < n else f"({sizes[i - n]:,.0f})" for i in leaves]
+    is_exact = getattr(model, "exact_", True)
+    sizes = np.append(np.ones(n), merges[:, 3]) if is_exact else _rows(merges, model.leaf_sizes_)
+    known = list(names) if names is not None else range(n if is_exact else 0)
+    texts = [shortened(known[i]) if i < len(known) else f"({sizes[i]:,.0f})" for i in leaves]
     ax.set_xticks(range(len(leaves)), texts, rotation=90, fontsize="small")
     as_written(*ax.get_xticklabels())
     if 1 < k <= len(top) + 1:
@@ -73,6 +74,14 @@ def _merges(model: Any) -> Float64s:
     merges = np.asarray(merges, np.float64)
     hierarchy.is_valid_linkage(merges, throw=True)
     return merges
+
+
+def _rows(merges: Float64s, leaf_sizes: Float64s) -> Float64s:
+    """Below each node, where a leaf stands for several."""
+    sizes = np.append(leaf_sizes, np.empty(len(merges)))
+    for node, (left, right) in enumerate(merges[:, :2].astype(int), len(leaf_sizes)):
+        sizes[node] = sizes[left] + sizes[right]
+    return sizes
 
 
 def _draw(ax: Axes, top: Float64s, first: int, first_above_cut: int) -> Ints:

@@ -7,6 +7,7 @@ import numpy as np
 from daskweak._data.bags import Bags
 from daskweak._types import Float64s, Ints
 from daskweak.plot._axes import given_or_new
+from daskweak.plot._text import as_written
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -59,15 +60,15 @@ def instance_scores(
     x, y = points.T
     dots = ax.scatter(x[shown], y[shown], size, scores[shown], vmin=-reach, vmax=reach, **style)
     ax.scatter(x[ringed], y[ringed], 2 * size + 40, facecolors="none", edgecolors="black")
-    ax.set_title(f"Bag {one.ids.item(0)}: predicted {predicted}")
+    as_written(ax.set_title(f"Bag {one.ids.item(0)}: predicted {predicted}"))
     meaning = f"score for {label}"
     if places is None:
         ax.axhline(0, color="grey", linewidth=0.8, zorder=0)
-        ax.set(xlabel="instance", ylabel=meaning)
+        as_written(ax.set_xlabel("instance"), ax.set_ylabel(meaning))
         ax.locator_params(axis="x", integer=True)
     else:
         ax.set_aspect("equal", adjustable="datalim")
-        ax.figure.colorbar(dots, ax=ax, label=meaning)
+        as_written(ax.figure.colorbar(dots, ax=ax, label=meaning).ax.yaxis.label)
     ax.margins(0.1)
     return ax
 

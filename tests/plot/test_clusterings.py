@@ -14,7 +14,8 @@ from sklearn.datasets import make_blobs
 from sklearn.pipeline import make_pipeline
 
 from daskweak import plot
-from daskweak.cluster import KMeans
+from daskweak.cluster import AgglomerativeClustering, KMeans
+from daskweak.mil import InstanceClassifier
 from daskweak.model_selection import KCurve
 
 X, Y = make_blobs(60, centers=[[0, 0], [9, 0], [0, 30]], random_state=0)
@@ -76,6 +77,15 @@ def test_columns_by_name_and_text_as_written(ax, kind):
     assert legend(ax) == [f"{NO_FORMULA} (20)", "_b (20)", "c" * 39 + "… (20)"]
 
 
+@pytest.mark.parametrize("coords", [None, X[:2]])
+def test_a_bags_class_stays_text_too(ax, coords):
+    bags = np.split(X[np.argsort(Y)], 30)
+    model = InstanceClassifier(negative_class="$").fit(bags, ["$"] * 20 + [NO_FORMULA] * 10)
+    plot.instance_scores(model, bags, 29, coords=coords, label=NO_FORMULA, ax=ax)
+    ax.figure.savefig(io.BytesIO())
+    assert NO_FORMULA in ax.get_title()
+
+
 @pytest.mark.parametrize("rows", [X[:, :1], np.ones((60, 5)), np.ones((1, 3))])
 def test_one_column_one_place_or_one_row(ax, rows):
     plot.clusters(rows, np.arange(len(rows)), ax=ax)
@@ -99,6 +109,14 @@ def test_the_cut_parts_the_colours_and_names_stay_text(ax):
     below = [line.get_color() for line in branches if line.get_ydata()[1] < cut.get_ydata()[0]]
     assert np.unique(below, return_counts=True)[1].tolist() == [19, 19, 19]
     assert set(ticks(ax)) == {NO_FORMULA}
+
+
+@pytest.mark.parametrize("n_landmarks", [60, 12])
+def test_a_models_branches_count_rows_not_landmarks(ax, n_landmarks):
+    model = AgglomerativeClustering(3, n_landmarks=n_landmarks, random_state=0).fit(X)
+    plot.dendrogram(model, max_leaves=3, ax=ax)
+    assert ticks(ax) == ["(20)"] * 3
+    assert model.distances_[-3] < ax.lines[-1].get_ydata()[0] < model.distances_[-2]
 
 
 @pytest.mark.parametrize(("best", "title"), [(3, "Best k: 3"), (None, "No clear k")])
