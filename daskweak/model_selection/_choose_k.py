@@ -1,5 +1,5 @@
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,12 +10,22 @@ from daskweak.model_selection._curve import KCurve
 from daskweak.model_selection._labelled import count_rows
 from daskweak.model_selection._sizes import checked_ks, resized, size_parameter
 
-_STEPS: dict[str, Callable[[Ints, Float64s], Float64s]] = {
-    "inertia": _steps.of_cost,
-    "cost": _steps.of_cost,
-    "quality": _steps.of_quality,
-    "BIC": _steps.of_criterion,
-}
+
+class _Functional(NamedTuple):
+    name: str
+    attribute: str
+    steps: Callable[[Ints, Float64s], Float64s]
+    mark: str | None = None  # another attribute, which tells it from the next of that name
+
+
+_FUNCTIONALS = (
+    _Functional("FRiS", "quality_", _steps.of_similarity, mark="rival_distance_"),
+    _Functional("quality", "quality_", _steps.of_quality),
+    _Functional("inertia", "inertia_", _steps.of_cost),
+    _Functional("volume", "cost_", _steps.of_volume, mark="rules_"),
+    _Functional("cost", "cost_", _steps.of_cost),
+    _Functional("BIC", "bic", _steps.of_criterion),
+)
 
 
 def choose_k(
@@ -23,9 +33,9 @@ def choose_k(
 ) -> KCurve:
     """Fit a clusterer with each number of clusters, and look for a step in its functional.
 
-    The functional is `inertia_` or `cost_`, which fall with k; `quality_`, which is maximised; or a
-    mixture's `bic`. Where the curve has no step, `best` is None and a warning says so. A single
-    cluster makes no step.
+    The functional is `inertia_` or `cost_`, which fall with k; the `quality_` of `Krab` or
+    `FrisTax`; or a mixture's `bic`. Where the curve has no step, `best` is None and a warning says
+    so. A single cluster makes no step.
 
     Parameters
     ----------
@@ -46,31 +56,33 @@ def choose_k(
     tried = np.union1d(ks, np.clip([ks[0] - 1, ks[-1] + 1], 1, n_rows))
     weights = {} if sample_weight is None else {"sample_weight": sample_weight}
     results = [
-        _functional(resized(estimator, parameter, k).fit(X, **weights), X, weights) for k in tried
+        _measure(resized(estimator, parameter, k).fit(X, **weights), k, X, weights) for k in tried
     ]
     functional, scores = results[0][0], np.array([score for _, score in results], np.float64)
 
     # A quality compares clusters, so it says nothing of a single one.
-    judged = np.isfinite(scores) & ((tried > 1) | (functional != "quality"))
+    judged = np.isfinite(scores) & ((tried > 1) | (functional.attribute != "quality_"))
     steps = np.full(len(tried), np.nan)
     if np.count_nonzero(judged) > 1:
-        steps[judged] = _STEPS[functional](tried[judged], scores[judged])
+        steps[judged] = functional.steps(tried[judged], scores[judged])
     scores, steps = scores[np.isin(tried, ks)], steps[np.isin(tried, ks)]
     if (steps >= 1).any():
-        return KCurve(int(ks[np.nanargmax(steps)]), ks, scores, steps, functional)
+        return KCurve(int(ks[np.nanargmax(steps)]), ks, scores, steps, functional.name)
     warn(
-        f"There is no clear k: the {functional} makes no step from {ks[0]} to {ks[-1]} clusters. "
+        f"There is no clear k: the {functional.name} makes no step from {ks[0]} to {ks[-1]}. "
         "X may be one cluster, or have more than that, or ones that this method can't part."
     )
-    return KCurve(None, ks, scores, steps, functional)
+    return KCurve(None, ks, scores, steps, functional.name)
 
 
-def _functional(model: Any, X: Any, weights: dict[str, Any]) -> tuple[str, float]:
-    for name in ("quality", "inertia", "cost"):
-        if hasattr(model, f"{name}_"):
-            return name, getattr(model, f"{name}_")
-    if hasattr(model, "bic"):
-        return "BIC", model.bic(X, **weights)
+def _measure(model: Any, k: int, X: Any, weights: dict[str, Any]) -> tuple[_Functional, float]:
+    for functional in _FUNCTIONALS:
+        if hasattr(model, functional.attribute) and hasattr(model, functional.mark or "fit"):
+            score = getattr(model, functional.attribute)
+            score = score(X, **weights) if callable(score) else score
+            # A curve that stalls because the method can't make so many clusters has no step there.
+            is_short = getattr(model, "n_clusters_", k) < k
+            return functional, np.nan if is_short and score != 0 else score
     raise ValueError(
         f"{type(model).__name__} has no inertia_, cost_, quality_ or bic for choose_k to follow. "
         "Give another clusterer; SpectralClustering chooses for itself with n_clusters='auto'."

@@ -14,11 +14,11 @@ class KCurve:
     ks : array (m,)
         The numbers of clusters that were tried, ascending.
     scores : array (m,)
-        The functional at each.
+        The functional at each. NaN where the method can't make so many clusters.
     steps : array (m,)
         How marked the step at each is: from 1 up it is clear. NaN where it can't be judged.
     functional : str
-        What the scores are: "inertia", "cost", "quality" or "BIC".
+        What the scores are: "inertia", "cost", "volume", "quality", "FRiS" or "BIC".
     """
 
     best: int | None

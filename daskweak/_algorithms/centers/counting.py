@@ -1,7 +1,7 @@
 """The number of clusters: cut a sample into far too many pieces, and merge what no valley parts.
 
-Merging is greedy, so each result is then cut again on its own, and k-means redraws all borders for
-as long as that shows more clusters. All of it happens on the client, on a sample of bounded size.
+Merging is greedy, so each result is then cut again on its own. k-means, whose borders are cleaner,
+redraws them while that shows more clusters. It all happens on the client, on a bounded sample.
 """
 
 from dataclasses import dataclass, replace
@@ -23,9 +23,8 @@ from daskweak._types import Float64s, Ints
 # A valley's significance, in standard errors. Splitting looks for one, so chance gets more tries.
 _KEEPS_APART, _SPLITS = 2.5, 3.3
 _FIRST_PIECES, _MOST_PIECES = 256, 2048
-_ROWS_PER_PIECE = 4
+_ROWS_PER_PIECE = _PIECES_PER_CLUSTER = 4
 _CUTTING_STEPS = 8
-# With a few spare centres, k-means gives overlapping clusters cleaner borders than merging did.
 _REDRAWINGS, _SPARE = 3, 1.2
 # Wider rows are judged by their principal components.
 _MOST_FEATURES = 128
@@ -51,7 +50,7 @@ class Clusters:
 
 
 def find_clusters(rows: Rows, rng: Generator) -> Clusters:
-    """Two passes, and two more each time that the clusters fill half of the pieces."""
+    """Two passes, and two more each time that the pieces prove too few."""
     n_pieces = _FIRST_PIECES
     while True:
         size = sample_size(rows, seeding.search_size(n_pieces), n_pieces)
@@ -60,8 +59,7 @@ def find_clusters(rows: Rows, rng: Generator) -> Clusters:
             return Clusters(data, np.arange(len(data)), dense(data.X).astype(np.float64))
         found = clusters_in(data, rng, n_pieces)
         logger.info("%d clusters in a sample of %d rows", len(found.centers), len(data))
-        most = min(_MOST_PIECES, len(data) // _ROWS_PER_PIECE)
-        if 2 * len(found.centers) <= n_pieces or n_pieces >= most:
+        if not _needs_more_pieces(len(found.centers), n_pieces, len(data)):
             return found
         n_pieces *= 2
 
@@ -70,10 +68,10 @@ def clusters_in(data: Sample, rng: Generator, n_pieces: int = _FIRST_PIECES) -> 
     """Of a sample of distinct rows, numbered by their first rows."""
     points, origins = evidence.smoothed(_narrowed(data, rng), rng)
     groups = _settle(_cut(points, np.arange(len(points)), n_pieces, rng), rng)
-    for _ in range(_REDRAWINGS if len(groups) > 1 else 0):
-        centers = kmeans.search(points, int(_SPARE * len(groups)) + 1, rng)
-        redrawn = _settle(_cells(points, np.arange(len(points)), centers), rng)
-        if len(redrawn) <= len(groups):
+    for _ in range(_REDRAWINGS):
+        if len(groups) == 1 or _needs_more_pieces(len(groups), n_pieces, len(data)):
+            break
+        if (redrawn := _redraw(points, len(groups), rng)) is None:
             break
         groups = redrawn
     groups = sorted(_strays_apart(groups), key=lambda group: group.members.min())
@@ -84,6 +82,10 @@ def clusters_in(data: Sample, rng: Generator, n_pieces: int = _FIRST_PIECES) -> 
     labels = np.empty(len(data), np.int32)
     labels[members] = owners
     return Clusters(data, labels, dense(pulls @ data.X).astype(np.float64))
+
+
+def _needs_more_pieces(k: int, n_pieces: int, n_rows: int) -> bool:
+    return n_pieces < min(_PIECES_PER_CLUSTER * k, n_rows // _ROWS_PER_PIECE, _MOST_PIECES)
 
 
 def _narrowed(data: Sample, rng: Generator) -> Sample:
@@ -116,6 +118,15 @@ def _settle(pieces: list[Group], rng: Generator) -> list[Group]:
         else:
             settled.append(group)
     return settled
+
+
+def _redraw(data: Sample, k: int, rng: Generator) -> list[Group] | None:
+    """More than k clusters, if the cells of k-means with a few spare centres show them."""
+    for n_cells in sorted({int(_SPARE * k) + 1, k + 1}, reverse=True):
+        centers = kmeans.search(data, n_cells, rng)
+        if len(groups := _settle(_cells(data, np.arange(len(data)), centers), rng)) > k:
+            return groups
+    return None
 
 
 def _split(group: Group, rng: Generator) -> list[Group]:

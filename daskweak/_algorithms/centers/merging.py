@@ -1,6 +1,8 @@
 """Merging neighbouring groups in Ward's order, until valleys part all that are left."""
 
 import heapq
+from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 
@@ -18,14 +20,15 @@ _LEAST_ROWS_FOR_PARTS = 30
 def merge(pieces: list[Group], least: float) -> list[Group]:
     """A valley counts if its significance is at least `least`."""
     queue = _Queue(pieces)
+    parted = cache(lambda a, b: significance(a, b, _DEPTH_FOR_PARTS) >= least)
     while (pair := queue.pop()) is not None:
         a, b = (queue.groups[i] for i in pair)
-        if significance(a, b, _DEPTH) < least and not _parts_apart(a, b, least):
+        if significance(a, b, _DEPTH) < least and not _parts_apart(a, b, parted):
             queue.replace(pair, Group.of(a.data, np.concatenate([a.members, b.members]), (a, b)))
     return [queue.groups[i] for i in queue.neighbors]
 
 
-def _parts_apart(a: Group, b: Group, least: float) -> bool:
+def _parts_apart(a: Group, b: Group, parted: Callable[[Group, Group], bool]) -> bool:
     """Whether valleys part the narrower group from all that the wider was merged from.
 
     Else two overlapping clusters, once merged, would be wide enough to swallow their neighbours.
@@ -36,7 +39,7 @@ def _parts_apart(a: Group, b: Group, least: float) -> bool:
     waiting = list(wide.parts)
     while waiting:
         part = waiting.pop()
-        if significance(narrow, part, _DEPTH_FOR_PARTS) < least:
+        if not parted(narrow, part):
             if not part.parts or len(part.members) < len(narrow.members):
                 return False
             waiting += part.parts

@@ -14,7 +14,9 @@ FIRST_WIDTH, _MOST_WIDTH = 64, 512
 _LEAST_ROWS_PER_CLUSTER = 4
 # Below the first an eigenvalue is 0; below the second an iterative solver may leave one that is.
 _ZERO, _NEARLY_ZERO = 1e-10, 1e-7
-_MARGIN, _LEAST_NATURAL = 1.5, 1.2
+_MARGIN = 1.5
+# A path's first step is 4, and chance bottlenecks in a thin cluster add to that.
+_NATURAL_RANGE = 1.2, 5.0
 
 
 def search(graph: Graph, tol: float | None) -> tuple[int, Float64s, Field]:
@@ -41,5 +43,5 @@ def _gaps(values: Float64s, known: int) -> Float64s:
     """For each k above `known`, λ(k+1) / λ(k) as a multiple of what it takes to be a gap."""
     # No single shape has wider steps than a ring, whose eigenvalues go 0, 1, 1, 4, 4, 9, 9.
     each = np.ceil(np.arange(known + 1, len(values)) / known)
-    natural = np.clip(((each + 1) / (each - 1)) ** 2, _LEAST_NATURAL, 4)
+    natural = np.clip(((each + 1) / (each - 1)) ** 2, *_NATURAL_RANGE)
     return np.asarray(values[known + 1 :] / values[known:-1] / (_MARGIN * natural))
