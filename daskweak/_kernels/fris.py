@@ -17,7 +17,7 @@ _TINY = 1e-300
 
 @kernel
 def fris(own: Any, rival: Any) -> Any:
-    """(rival − own) / (rival + own), of numbers or arrays. It is 0 for 0 / 0, and −1 for own = ∞."""
+    """(rival − own) / (rival + own), of numbers or arrays. 0 / 0 is 0, and own = ∞ gives −1."""
     return (2 * rival + _TINY) / (own + rival + _TINY) - 1
 
 

@@ -35,7 +35,7 @@ def _rest(
 ) -> float:
     """Move `center` (1, d) to the mean of the X[rows] within reach until those stop changing.
 
-    Marks them in `inside`, which is aligned with `rows`, and returns their weight. A row is measured
+    Marks them in `inside`, aligned with `rows`, and returns their weight. A row is measured
     again only once the centre has travelled as far as the row was from the surface.
     """
     radius, d = np.sqrt(reach), X.shape[1]

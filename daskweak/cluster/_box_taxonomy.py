@@ -2,11 +2,12 @@ from itertools import compress
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import ClusterMixin
 from sklearn.exceptions import ConvergenceWarning
 
 from daskweak._algorithms.taxonomy.boxes import Boxes, grow
-from daskweak._base import conditions, fitting, inputs
+from daskweak._base import conditions, fitting
 from daskweak._base.categories import CategoricalEstimator
 from daskweak._base.parameters import AUTO, RANDOM_STATE, Allowed, chosen, integer
 from daskweak._engine import map_rows, new_seed, sample, sample_size, warn
@@ -81,7 +82,7 @@ class BoxTaxonomy(ClusterMixin, CategoricalEstimator):
     @fitting
     def fit(self, X: Any, y: Any = None) -> Self:
         """Find the boxes."""
-        header, X, k = inputs.header(X), self._training_matrix(X), self.n_clusters
+        X, k = self._training_matrix(_with_numbers_unboxed(X)), self.n_clusters
         self._require_rows(X.shape[0], "n_clusters")
         rows = self._rows(X).hold_if_fits()
         affordable = min(max(_USUAL_WORK // rows.n_features**2, _LEAST_SAMPLES), _USUAL_SAMPLES)
@@ -90,7 +91,7 @@ class BoxTaxonomy(ClusterMixin, CategoricalEstimator):
         n_categories = {column: len(values) for column, values in self._categories.values.items()}
         least = max(min(self.min_samples_leaf, len(data) // (2 * k)), 1)
         self._tree = grow(data, n_categories, k, least)
-        names = [f"x{i}" for i in range(rows.n_features)] if header is None else header.columns
+        names = getattr(self, "feature_names_in_", [f"x{i}" for i in range(rows.n_features)])
         self._keep(rows.reduce(Boxes.of, self._tree, n_categories), list(names))
         self.labels_ = map_rows(self._tree.leaves, X, np.int32)
         if self.n_clusters_ < k:
@@ -106,7 +107,7 @@ class BoxTaxonomy(ClusterMixin, CategoricalEstimator):
         X = self._new_matrix(X)
         return map_rows(self._tree.leaves, X, np.int32)
 
-    def _keep(self, boxes: Boxes, names: list[Any]) -> None:
+    def _keep(self, boxes: Boxes, names: list[str]) -> None:
         self.n_clusters_, self.sizes_ = len(self._tree), boxes.sizes
         is_numeric = [column not in boxes.present for column in range(len(names))]
         self.lower_, self.upper_ = np.where(is_numeric, [boxes.lower, boxes.upper], np.nan)
@@ -123,10 +124,10 @@ class BoxTaxonomy(ClusterMixin, CategoricalEstimator):
         self.rules_ = [self._rule(box, sides[box], limits[box], names) for box in sorted(limits)]
 
     def _rule(
-        self, box: int, sides: Float64s, tested: dict[int, tuple[float, float]], names: list[Any]
+        self, box: int, sides: Float64s, tested: dict[int, tuple[float, float]], names: list[str]
     ) -> str:
         def condition(column: int) -> str:
-            name, values = str(names[column]), self.categories_[box].get(names[column])
+            name, values = names[column], self.categories_[box].get(names[column])
             if values is not None:
                 return conditions.among(name, values)
             corners = self.lower_[box, column].item(), self.upper_[box, column].item()
@@ -141,3 +142,11 @@ class BoxTaxonomy(ClusterMixin, CategoricalEstimator):
         ]
         columns = sorted([*tested, *narrow[:_MOST_DESCRIBED]])
         return " and ".join(map(condition, columns or [0]))
+
+
+def _with_numbers_unboxed(X: Any) -> Any:
+    """Beside text, an array or a list holds numbers as objects, which would pass for categories."""
+    values = np.array(X, object) if isinstance(X, list | tuple) else X
+    if isinstance(values, np.ndarray) and values.dtype == object and values.ndim == 2:
+        X = pd.DataFrame(values)
+    return X.infer_objects() if isinstance(X, pd.DataFrame) else X

@@ -50,7 +50,7 @@ class Tree:
         return kernels.descend(*map(frozen, parts))
 
     def limits(self) -> dict[int, dict[int, tuple[float, float]]]:
-        """For each leaf the columns that are tested on the way to it, with the range that is left."""
+        """For each leaf the columns that are tested on the way to it, and their cuts' range."""
         found: dict[int, dict[int, tuple[float, float]]] = {0 if len(self) > 1 else ~0: {}}
         for node, (column, threshold) in enumerate(
             zip(self.columns.tolist(), self.thresholds.tolist(), strict=True)

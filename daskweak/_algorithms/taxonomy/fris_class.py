@@ -40,7 +40,7 @@ class Borders:
             sides = [
                 (squares[a, m] - squares[b, m], pool.shares[m]) for m in (members[a], members[b])
             ]
-            densities[a, b] = _valley(sides) if a != b else 0
+            densities[a, b] = _valley(sides, 1 / pool.n_drawn) if a != b else 0
         return Borders(densities.round(9))
 
     def classes(self) -> Ints:
@@ -61,9 +61,11 @@ def _components(linked: Bools) -> Ints:
     return np.asarray(connected_components(linked, directed=False)[1])
 
 
-def _valley(sides: list[tuple[Float64s, Float64s]]) -> float:
+def _valley(sides: list[tuple[Float64s, Float64s]], one_row: float) -> float:
+    """With a row more in the valley, since among few rows it can be empty by chance."""
     low, high = (positions @ weights / weights.sum() for positions, weights in sides)
     positions, weights = np.hstack(sides)
     offsets = np.abs(positions - low - _STATIONS[:, None] * (high - low))
     density = (offsets <= (_WINDOW + TIE) * (high - low)) @ weights
-    return float(density[1:-1].min() / max(density[[0, -1]].min(), TIE))
+    one_row = min(one_row, *(weights.mean() for _, weights in sides))
+    return float((density[1:-1].min() + one_row) / max(density[[0, -1]].min(), TIE))

@@ -41,7 +41,9 @@ def centered(pool: Pool, stolps: Ints) -> Partition:
 def grow(pool: Pool, most: int, r_star: float) -> list[Partition]:
     """FRiS-Cluster's partitions with 1, 2, ... stolps, until there are `most` or no row is left."""
     n, partitions = len(pool), []
-    gains, stolps = Gains(pool, pool.shares, 1, np.ones(n, bool)), np.empty(0, np.int64)
+    # Distant rows are over-represented in a sample. Taking them so lets a tiny cluster be found.
+    weights = np.maximum(pool.shares, 0.5 / pool.n_drawn)
+    gains, stolps = Gains(pool, weights, 1, np.ones(n, bool)), np.empty(0, np.int64)
     own = np.full(n, np.inf)
     while len(stolps) < most and own.any():
         [gained] = gains.given(Rivalry(np.zeros(n, np.int64), own, np.full(n, r_star)))

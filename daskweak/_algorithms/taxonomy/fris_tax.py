@@ -27,9 +27,10 @@ _ROWS_TO_SCORE, _ROWS_TO_JOIN = 8, 25
 _GROWTH = 1.15
 # A best Q within this factor of the median Q is no peak.
 _FLAT = 1.15
-# A share of the rows that is too small for a class, or to matter.
-_NEGLIGIBLE = 0.005
-_SAME_CLASSES = 0.98
+# A class with less than either is a clump of outliers.
+_LEAST_SHARE, _LEAST_ROWS = 0.001, 8
+# Shares of the rows on which two results agree, to be alike and to be as good as equal.
+_ALIKE, _EQUAL = 0.98, 0.995
 
 
 def draw_pool(metric: Metric, rows: Rows, size: int, rng: Generator) -> Pool:
@@ -89,7 +90,7 @@ class Search:
 
     @property
     def qualities(self) -> Float64s:
-        """Q for each number of stolps. A stolp's own row scores 1 in any case, so it counts as 0."""
+        """Q for each number of stolps. A stolp's own row always scores 1, so it counts as 0."""
         own_rows = np.minimum(self.pool.shares, 1 / self.pool.n_drawn)
         scores = [each.quality - own_rows[each.stolps].sum() for each in self.partitions[1:]]
         return np.array([0, *scores])
@@ -109,8 +110,11 @@ class Search:
         is_flat = is_flat and next(self._ladder(count))[1].classes().max() < count / 2
         if is_flat:
             count = first_best(qualities[: max(len(self.pool) // (4 * _ROWS_TO_JOIN), 1)]) + 2
-        first, *finer = (Taxa(stolps, borders.classes()) for stolps, borders in self._ladder(count))
-        votes = Counter(self._count_large(taxa) for taxa in finer)
+        first, *finer = (
+            self._without_clumps(Taxa(stolps, borders.classes()))
+            for stolps, borders in self._ladder(count)
+        )
+        votes = Counter(taxa.n_classes for taxa in finer)
         lasting = [n for n, times in votes.items() if times >= max(len(finer) / 2, 3)]
         if lasting and max(lasting) > first.n_classes:
             matching = [taxa for taxa in finer if taxa.n_classes == max(lasting)]
@@ -124,7 +128,7 @@ class Search:
             return None
         cuts = [(stolps, borders.cut_into(k)) for stolps, borders in ladder]
         found = [Taxa(stolps, classes) for stolps, classes in cuts if classes is not None]
-        large = [taxa for taxa in found if self._count_large(taxa) == k]
+        large = [taxa for taxa in found if self._without_clumps(taxa).n_classes == k]
         return self._typical(large, max(ceil(len(cuts) / 4), 2))
 
     def _ladder(self, count: int) -> Iterator[tuple[Ints, Borders]]:
@@ -136,9 +140,15 @@ class Search:
             yield partition.stolps, Borders.of(self.pool, partition)
             count = ceil(count * _GROWTH)
 
-    def _count_large(self, taxa: Taxa) -> int:
-        shares = sums_by(Rivalry.of(self.pool.D, *taxa).codes, self.pool.shares)
-        return int(np.count_nonzero(shares >= _NEGLIGIBLE))
+    def _without_clumps(self, taxa: Taxa) -> Taxa:
+        codes = Rivalry.of(self.pool.D, *taxa).codes
+        shares = sums_by(codes, self.pool.shares)
+        n_rows = np.maximum(np.bincount(codes), shares * self.pool.n_drawn)
+        large = (shares >= _LEAST_SHARE) & (n_rows >= _LEAST_ROWS)
+        if not large.any():
+            return taxa
+        kept = large[taxa.classes]
+        return Taxa(taxa.stolps[kept], (np.cumsum(large) - 1)[taxa.classes[kept]])
 
     def _typical(self, several: list[Taxa], needed: int) -> Taxa | None:
         """The one that agrees best with those that have the same classes, if there are enough."""
@@ -146,7 +156,7 @@ class Search:
             return None
         codes = [Rivalry.of(self.pool.D, *taxa).codes for taxa in several]
         agreement = np.array([[self._agreement(one, other) for other in codes] for one in codes])
-        same = agreement >= _SAME_CLASSES
+        same = agreement >= _ALIKE
         best = first_best((agreement * same).sum(axis=1))
         return several[best] if same[best].sum() >= needed else None
 
@@ -163,5 +173,5 @@ class Search:
         near = Rivalry.of(self.pool.D, *taxa)
         best = [self.pool.best_member(members, near.rival) for members in members_of(near.codes)]
         single = centered(self.pool, np.array(best))
-        changed = self.pool.shares @ (single.near.codes != near.codes)
-        return Taxa.apart(single) if changed <= _NEGLIGIBLE else taxa
+        same = self._agreement(single.near.codes, near.codes) >= _EQUAL
+        return Taxa.apart(single) if same else taxa

@@ -25,8 +25,9 @@ _LEAST_HELD, _LEAST_COUNTED = 0.6, 0.8
 _MOST_USEFUL_STEPS = 60
 # Costs this close are as good as equal, and then the spheres should hold as much as they can.
 _SAME_COST = 2e-3
+_STEADY_PRICE = 1.5
 # Less than this is a clump of outliers.
-_LEAST_SHARE, _LEAST_ROWS = 0.005, 4
+_LEAST_FOUND_SHARE, _LEAST_GIVEN_SHARE, _LEAST_ROWS = 0.005, 0.001, 4
 _LEAST_PLATEAU = 4
 
 
@@ -61,13 +62,14 @@ def _needed(spheres: Spheres, weights: Float64s, k: int) -> Float64s:
 class _Run(NamedTuple):
     spheres: Spheres
     held: float  # the share of the rows
+    least: float  # the weight in the lightest sphere
     cost: float
 
     @staticmethod
     def of(ground: Ground, reach: float, order: Ints, k: int, starts: Float64s) -> _Run:
         spheres, weights = ground.cover(reach, order, k, starts)
         held = round(weights.sum() / ground.weights.sum(), 9)
-        return _Run(spheres, held, ground.totals(spheres).cost)
+        return _Run(spheres, held, float(weights.min()), ground.totals(spheres).cost)
 
 
 def _from_rows(
@@ -93,6 +95,28 @@ def _reaches_for(ground: Ground, centers: Float64s) -> Float64s:
     return np.unique(reaches[reaches > 0]) * 1.001
 
 
+def _steady(ground: Ground, runs: list[_Run]) -> list[_Run]:
+    """The cheapest of the runs whose spheres all pass SKAT, and hold more than outliers.
+
+    Halving a large cluster can save more than a sphere for a small one, but the halves are unstable.
+    """
+    enough, steady = _least_taxon(ground, _LEAST_GIVEN_SHARE), []
+    runs = sorted(runs, key=lambda run: run.cost)
+    limit = _STEADY_PRICE * runs[0].cost
+    for run in runs:
+        if run.cost > limit:
+            break
+        if run.least >= enough and len(set(ground.skat(run.spheres))) == len(run.spheres):
+            steady.append(run)
+            limit = min(limit, run.cost * (1 + _SAME_COST))
+    return steady
+
+
+def _least_taxon(ground: Ground, share: float) -> float:
+    total = float(ground.weights.sum())
+    return max(share * total, _LEAST_ROWS * min(total / len(ground), 1))
+
+
 def best_spheres(
     ground: Ground, k: int, reach: float | None, n_init: int, rng: Generator
 ) -> Spheres:
@@ -111,6 +135,7 @@ def best_spheres(
     most = max(len(run.spheres) for run in runs)
     runs = [run for run in runs if len(run.spheres) == most]
     runs = [run for run in runs if run.held >= _LEAST_HELD] or runs
+    runs = _steady(ground, runs) or runs
     least = min(run.cost for run in runs)
     # In many dimensions, clusters explain little of the cost, and a little more is a lot.
     explained = ground.totals(replace(runs[0].spheres, centers=_mean(ground))).cost - least
@@ -124,7 +149,7 @@ def lasting_count(ground: Ground, rng: Generator) -> int | None:
     It is the greatest whose plateau is at least half as long as the longest.
     """
     total, counts, n_full = ground.weights.sum(), [], 0
-    least = max(_LEAST_SHARE * total, _LEAST_ROWS * min(total / len(ground), 1))
+    least = _least_taxon(ground, _LEAST_FOUND_SHARE)
     for reach in _ladder(ground):
         spheres, weights = ground.cover(reach, ground.order(rng), _MOST_FOUND)
         taxa, n_full = (

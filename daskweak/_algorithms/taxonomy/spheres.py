@@ -33,7 +33,7 @@ class Totals(NamedTuple):
 @stored("spheres")
 @dataclass(frozen=True)
 class Spheres:
-    """Spheres of one radius, in order, in a metric's coordinates. `reach` is the radius as a gap."""
+    """Spheres of one radius, in order, in a metric's coordinates. `reach` is it as a gap."""
 
     metric: Metric
     reach: float

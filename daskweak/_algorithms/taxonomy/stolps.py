@@ -19,7 +19,7 @@ from daskweak._types import Bools, Float64s, Ints, Matrix
 
 
 class Rivalry(NamedTuple):
-    """For each row its class, and its distances to the nearest stolp in that class and not in it."""
+    """For each row its class, and its distances to the nearest stolp in it and not in it."""
 
     codes: Ints
     own: Float64s
