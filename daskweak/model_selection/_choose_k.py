@@ -43,7 +43,7 @@ def choose_k(
         It is cloned, and only one fit is kept at a time.
     X : whatever the estimator takes
     ks : integers
-        The numbers to try. One below and one above them are fitted too, to judge the ends.
+        The numbers to try. One below and two above them are fitted too, to judge the ends.
     sample_weight : array (n_samples,) or None
 
     Returns
@@ -53,7 +53,7 @@ def choose_k(
     """
     parameter, n_rows = size_parameter(estimator, "choose_k"), count_rows(X)
     ks = checked_ks(ks, n_rows)
-    tried = np.union1d(ks, np.clip([ks[0] - 1, ks[-1] + 1], 1, n_rows))
+    tried = np.union1d(ks, np.clip([ks[0] - 1, ks[-1] + 1, ks[-1] + 2], 1, n_rows))
     weights = {} if sample_weight is None else {"sample_weight": sample_weight}
     results = [
         _measure(resized(estimator, parameter, k).fit(X, **weights), k, X, weights) for k in tried

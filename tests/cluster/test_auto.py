@@ -183,6 +183,15 @@ def test_components_with_one_centre_are_added_as_bic_would(scales):
     assert model.bic(X) < min(bics) + 1
 
 
+@pytest.mark.parametrize("seed", [0, 6])
+def test_lines_that_cross_get_one_component_each(seed):
+    """With the second seed, adding overshoots and two components have to be removed."""
+    rng = np.random.default_rng(seed)
+    turns = [[[np.cos(a), np.sin(a)], [-np.sin(a), np.cos(a)]] for a in (0, 0.8, 1.6, 2.4)]
+    X = np.vstack([rng.normal(size=(400, 2)) * [6, 0.5] @ turn for turn in turns])
+    assert auto(GaussianMixture).fit(X).n_components_ == 4
+
+
 def test_a_mixture_finds_clusters_beside_a_column_in_large_units():
     X, y = blobs(900, 2, 6)
     X = np.column_stack([X, 1e5 * np.random.default_rng(1).normal(size=900), np.ones(900)])

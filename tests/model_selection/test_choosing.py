@@ -77,9 +77,9 @@ def test_the_curve_is_that_of_a_plain_loop():
         (KMEANS, NOISE),
         (KMEANS, np.random.default_rng(0).random((400, 3))),
         (GaussianMixture(random_state=0), NOISE),
-        (Scripted("cost_", [100, 50, 33, 25, 20, 24, 14, 12.5, 11, 10]), X),
-        (Scripted("cost_", [0] * 10), X),
-        (Scripted("quality_", np.linspace(0.1, 0.5, 10)), X),
+        (Scripted("cost_", [100, 50, 33, 25, 20, 24, 14, 12.5, 11, 10, 9]), X),
+        (Scripted("cost_", [0] * 11), X),
+        (Scripted("quality_", np.linspace(0.1, 0.5, 11)), X),
     ],
 )
 def test_choose_k_says_when_there_is_no_clear_k(model, rows):
@@ -91,11 +91,11 @@ def test_choose_k_says_when_there_is_no_clear_k(model, rows):
 
 
 def test_a_cost_that_vanishes_is_a_step():
-    assert choose_k(Scripted("cost_", [9, 5, 2, 0, 0, 0]), X, range(1, 6)).best == 4
+    assert choose_k(Scripted("cost_", [9, 5, 2, 0, 0, 0, 0]), X, range(1, 6)).best == 4
 
 
 def test_a_quality_is_followed_to_its_last_great_drop():
-    values = [np.nan, 6.0, 5.8, 5.7, 5.6, 2.0, 1.9, 1.7]
+    values = [np.nan, 6.0, 5.8, 5.7, 5.6, 2.0, 1.9, 1.7, 1.6]
     assert choose_k(Scripted("quality_", values), X, range(1, 8)).best == 5
 
 

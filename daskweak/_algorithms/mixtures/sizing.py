@@ -20,7 +20,7 @@ from daskweak._algorithms.mixtures.mixture import Components, Mixture
 from daskweak._algorithms.mixtures.regularisation import Regulariser, spread
 from daskweak._algorithms.mixtures.starts import clusters_of
 from daskweak._engine import Rows, Sample, logger
-from daskweak._kernels.matrices import by_slabs, squared_norms
+from daskweak._kernels.matrices import by_slabs, squared_norms, unit_rows
 from daskweak._kernels.prototypes import Prototypes
 from daskweak._types import Bools, Float64s, Ints
 
@@ -28,6 +28,7 @@ _STEPS = 40
 # A component on fewer rows than this, or than two a feature, fits their accidents.
 _LEAST_ROWS = 12
 _MOST_ROUNDS = 30
+_UNFIT_SHARE = 0.2
 # With enough rows BIC buys a component for every flaw in a cluster's shape. So a split also pays
 # this share of its halves' entropy, which two Gaussians three deviations apart can just afford.
 _OVERLAP_PRICE = 0.3
@@ -155,11 +156,14 @@ class _Search:
         return _Split(gain, j, halves.components) if gain > 0 and not halves.n_slight else None
 
     def _sides(self, whole: Mixture) -> list[Bools]:
-        """Ways to halve the rows: by place, in their units and in any, and by how well they fit."""
+        """Ways to halve the rows: by place, by how well they fit, and by line with one that doesn't."""
         offsets, [factor] = self.data.X - whole.means, whole.kind.stacked(whole.factors)
         whitened = offsets * factor if whole.kind.diagonal else offsets @ factor
         misfits = squared_norms(whitened)
-        return [self._halves(offsets), self._halves(whitened), misfits > np.quantile(misfits, 0.8)]
+        unfit = misfits >= np.quantile(misfits, 1 - _UNFIT_SHARE)
+        alignment = np.abs(unit_rows(whitened) @ self.rng.choice(whitened[unfit]))
+        in_line = alignment > np.quantile(alignment, 1 - _UNFIT_SHARE)
+        return [self._halves(offsets), self._halves(whitened), unfit, in_line]
 
     def _halves(self, X: Float64s) -> Bools:
         data = replace(self.data, X=X)
