@@ -114,3 +114,19 @@ def test_values_without_a_square_are_refused(overlapping, scale):
     X = overlapping() * scale
     with pytest.raises(ValueError, match="Scale X"):
         GaussianMixture(means_init=X[:1]).fit(X)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    ("sizes", "centers", "spreads", "basis"),
+    [
+        ([540, 30, 30], [[0, 0], [8, 2], [8, -2]], [1.8, 0.4, 0.4], np.eye(2)),
+        ([200] * 3, [[0, 0], [0, 3], [0, 6]], [[4, 0.4]] * 3, [[0.8, 0.6], [-0.6, 0.8]]),
+        ([200] * 3, [[0, 0], [0, 8], [8, 4]], 1, np.diag([1000, 1])),
+    ],
+    ids=["uneven", "stripes", "mixed units"],
+)
+def test_gaussians_that_k_means_cuts_through_are_found(sizes, centers, spreads, basis, seed):
+    X, truth = make_blobs(sizes, centers=centers, cluster_std=spreads, random_state=seed)
+    found = GaussianMixture(3, random_state=seed).fit_predict(X @ basis)
+    assert adjusted_rand_score(truth, found) > 0.95

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 from numpy.random import Generator
@@ -14,6 +13,7 @@ from daskweak._algorithms.centers.seeding import plus_plus
 from daskweak._algorithms.mixtures import em
 from daskweak._algorithms.mixtures.class_shares import ClassShares
 from daskweak._algorithms.mixtures.covariances import COVARIANCE_TYPES, CovarianceType
+from daskweak._algorithms.mixtures.em import Start
 from daskweak._algorithms.mixtures.guesses import Guesser, Standard, credible, guessers
 from daskweak._algorithms.mixtures.mixture import Mixture
 from daskweak._algorithms.mixtures.regularisation import Regulariser, spread
@@ -22,8 +22,6 @@ from daskweak._algorithms.partly_labelled import discounted_sample, sample_with_
 from daskweak._engine import Rows, Sample, new_seed, sample_size
 from daskweak._kernels.prototypes import Prototypes
 from daskweak._types import Float64s, Ints
-
-Start: TypeAlias = tuple[Mixture, Regulariser]
 
 _SAMPLE_ROWS, _LEAST_ROWS_PER_CLASS = 2**14, 32
 _SAMPLE_STEPS = 100

@@ -7,6 +7,7 @@ with one is shared only among the components of its class.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 
@@ -16,6 +17,8 @@ from daskweak._algorithms.mixtures.regularisation import Regulariser
 from daskweak._engine import Block, Iterations, Rows
 from daskweak._kernels.gaussians import Gaussians, Moments
 from daskweak._types import Float64s
+
+Start: TypeAlias = tuple[Mixture, Regulariser]
 
 # A mean that moves this many of its new standard deviations costs their squares six digits.
 _LONGEST_MOVE = 1e3

@@ -31,6 +31,7 @@ _MOST_ROUNDS = 30
 _UNFIT_SHARE = 0.2
 # With enough rows BIC buys a component for every flaw in a cluster's shape. So a split also pays
 # this share of its halves' entropy, which two Gaussians three deviations apart can just afford.
+# Halves with one centre may be no more than a cluster's core and tails, and pay all of it.
 _OVERLAP_PRICE = 0.3
 # Where the features' variances differ by more, the clusters may be in the narrow ones.
 _LIKE_UNITS = 25
@@ -150,15 +151,13 @@ class _Search:
         if not sides:
             return None
         halves = local.fit(*(clusters_of(data, side.astype(int), 2, diagonal) for side in sides))
-        shares = halves.mixture.gaussians(np.float64).shares(data.X)
-        overlap = 2 * data.weights @ entr(shares).sum(axis=1)
-        gain = whole.bic(local.rows) - halves.bic - _OVERLAP_PRICE * overlap
+        gain = whole.bic(local.rows) - halves.bic - _overlap_price(data, whole, halves.mixture)
         return _Split(gain, j, halves.components) if gain > 0 and not halves.n_slight else None
 
     def _sides(self, whole: Mixture) -> list[Bools]:
-        """Ways to halve the rows: by place, by how well they fit, and by line with one that doesn't."""
-        offsets, [factor] = self.data.X - whole.means, whole.kind.stacked(whole.factors)
-        whitened = offsets * factor if whole.kind.diagonal else offsets @ factor
+        """Ways to part the rows: by place, by how well they fit, and by direction."""
+        offsets = self.data.X - whole.means
+        whitened = _whitened(offsets, whole)
         misfits = squared_norms(whitened)
         unfit = misfits >= np.quantile(misfits, 1 - _UNFIT_SHARE)
         alignment = np.abs(unit_rows(whitened) @ self.rng.choice(whitened[unfit]))
@@ -169,6 +168,18 @@ class _Search:
         data = replace(self.data, X=X)
         centers = refine(data.rows(), seeding.plus_plus(data, 2, self.rng), _STEPS, 1e-4)
         return np.asarray(Prototypes(centers, np.float64).labels(X) == 1)
+
+
+def _whitened(offsets: Float64s, gaussian: Mixture) -> Float64s:
+    [factor] = gaussian.kind.stacked(gaussian.factors)
+    return np.asarray(offsets * factor if gaussian.kind.diagonal else offsets @ factor)
+
+
+def _overlap_price(data: Sample, whole: Mixture, halves: Mixture) -> float:
+    """In the units of BIC. All of it is the penalty of the integrated completed likelihood."""
+    entropy = data.weights @ entr(halves.gaussians(np.float64).shares(data.X)).sum(axis=1)
+    distance = np.linalg.norm(_whitened(np.diff(halves.means, axis=0), whole))
+    return float(2 * entropy * (_OVERLAP_PRICE if distance > 1 else 1))
 
 
 def _with_splits(components: Components, splits: list[_Split]) -> Components:

@@ -9,6 +9,7 @@ from numpy.random import Generator
 
 from daskweak._algorithms.centers import kmeans, seeding
 from daskweak._algorithms.mixtures import em
+from daskweak._algorithms.mixtures.agglomeration import merged_division
 from daskweak._algorithms.mixtures.covariances import CovarianceType
 from daskweak._algorithms.mixtures.mixture import Components, Mixture
 from daskweak._algorithms.mixtures.regularisation import Regulariser, spread
@@ -22,7 +23,8 @@ METHODS = ("kmeans", "k-means++", "random_from_data", "random")
 # A covariance from fewer rows than this for each feature fits its own rows so well that they stay.
 _ROWS_PER_FEATURE = 32
 _LEAST_ROWS = 2**14
-_SAMPLE_STEPS = 100
+_SAMPLE_STEPS, _TRIAL_STEPS = 100, 10
+_CLEAR_GAIN = 0.02  # of the mean log-likelihood
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,8 @@ class Starts:
         # One regulariser for all, or their likelihoods could not be compared.
         regulariser = Regulariser.of(self.kind, spread(data.X, clusters[0]), self.reg_covar)
         starts = [regulariser.mixture(components) for components in clusters]
+        if self.method == "kmeans" and not self.given.parts:
+            starts[0] = self._or_merged(starts[0], data, regulariser, rng)
         if self.given.covariances is not None:
             # What collapsed in the partition has no bearing on the given covariances.
             starts = [(mixture, regulariser) for mixture, _ in starts]
@@ -70,6 +74,18 @@ class Starts:
             em.converge(data.rows(effort=self.k / 16), trials, tol)
             starts = [(trial.mixture, trial.regulariser) for trial in trials]
         return [em.start(self.given.override(mixture), own, max_iter) for mixture, own in starts]
+
+    def _or_merged(
+        self, usual: em.Start, data: Sample, regulariser: Regulariser, rng: Generator
+    ) -> em.Start:
+        """The start from merged pieces instead, if that is clearly likelier after a few steps."""
+        if (labels := merged_division(data, self.k, rng)) is None:
+            return usual
+        rival = regulariser.mixture(clusters_of(data, labels, self.k, self.kind.diagonal))
+        ours, theirs = (em.start(*start, _TRIAL_STEPS) for start in (usual, rival))
+        em.converge(data.rows(), [ours, theirs], _CLEAR_GAIN / 10)
+        by_chance = ours.mixture.n_parameters / self.k / len(data)
+        return rival if theirs.lower_bound > ours.lower_bound + _CLEAR_GAIN + by_chance else usual
 
     def _partitions(self, rows: Rows, n_init: int, rng: Generator) -> tuple[Sample, list[Ints]]:
         n_features = 1 if self.kind.diagonal else rows.n_features
