@@ -148,7 +148,8 @@ class PlainBoxes:
     n_clusters: int
 
     def fit(self, X: np.ndarray, y: Any = None) -> Self:
-        self.labels_, cuts = np.zeros(len(X), int), {}
+        self.labels_ = np.zeros(len(X), int)
+        cuts: dict[int, tuple[float, np.ndarray]] = {}
         for new in range(1, self.n_clusters):
             for box in set(range(new)) - set(cuts):
                 cuts[box] = _best_cut(X[self.labels_ == box])

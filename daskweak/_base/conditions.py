@@ -8,6 +8,19 @@ from math import inf
 from typing import Any
 
 
+def column_names(model: Any, given: Sequence[str] | None = None) -> list[str]:
+    """Those given, or those that a fitted model saw, or else x0, x1, ..."""
+    if given is None:
+        numbered = [f"x{column}" for column in range(model.n_features_in_)]
+        given = getattr(model, "feature_names_in_", numbered)
+    if len(given) != model.n_features_in_:
+        raise ValueError(
+            f"feature_names has {len(given)} names, but the model has "
+            f"{model.n_features_in_} features. Give one for each."
+        )
+    return list(map(str, given))
+
+
 def between(name: str, lower: float, upper: float, limits: Sequence[float] = (-inf, inf)) -> str:
     """Rounded outwards by at most a thousandth of the range, but not past `limits`."""
     if lower == upper:

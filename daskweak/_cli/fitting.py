@@ -42,7 +42,12 @@ def fit(job: Job, model: BaseEstimator, wanted: Columns, links: dict[str, str | 
             model.fit(source.data.X, _labels_of(source.data), **pairs)
         save(model, draft / MODEL)
         outputs = write_results(draft, results_of(model, source.data, is_training=True), source)
-        return {**summaries.of_model(model), **summaries.of_input(source), **outputs}
+        return {
+            **summaries.of_model(model),
+            **summaries.of_rules(model, source),
+            **summaries.of_input(source),
+            **outputs,
+        }
 
     roles = sorted(wanted.roles.items()) + [(kind, file.stamp()) for kind, file in files.items()]
     return job.run("fit", (name, model.get_params(), roles, wanted.features, wanted.drop), work)

@@ -23,6 +23,11 @@ _DIAGNOSTICS = (
     "n_iter_",
     "converged_",
     "inertia_",
+    "cost_",
+    "quality_",
+    "radius_",
+    "coverage_",
+    "prototype_indices_",
     "lower_bound_",
     "history_",
     "transition_matrix_",
@@ -38,6 +43,14 @@ _BAR_WIDTH = 30
 def of_model(model: BaseEstimator) -> Summary:
     facts = {name[:-1]: getattr(model, name) for name in _DIAGNOSTICS if hasattr(model, name)}
     return {"method": type(model).__name__, "params": model.get_params(deep=False), **facts}
+
+
+def of_rules(model: BaseEstimator, source: Input) -> Summary:
+    """The model was fitted on an array, and doesn't know the names of the table's columns."""
+    if not hasattr(model, "rules_"):
+        return {}
+    columns = source.columns
+    return {"rules": model.rules(columns.features if columns and columns.are_named else None)}
 
 
 def of_input(source: Input) -> Summary:

@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from itertools import compress
 from typing import Any, ClassVar, Self
 
@@ -5,8 +6,9 @@ import numpy as np
 import pandas as pd
 from sklearn.base import ClusterMixin
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_is_fitted
 
-from daskweak._algorithms.taxonomy.boxes import Boxes, grow
+from daskweak._algorithms.taxonomy.boxes import Boxes, Limits, grow
 from daskweak._base import conditions, fitting
 from daskweak._base.categories import CategoricalEstimator
 from daskweak._base.parameters import AUTO, RANDOM_STATE, Allowed, chosen, integer
@@ -91,8 +93,7 @@ class BoxTaxonomy(ClusterMixin, CategoricalEstimator):
         n_categories = {column: len(values) for column, values in self._categories.values.items()}
         least = max(min(self.min_samples_leaf, len(data) // (2 * k)), 1)
         self._tree = grow(data, n_categories, k, least)
-        names = getattr(self, "feature_names_in_", [f"x{i}" for i in range(rows.n_features)])
-        self._keep(rows.reduce(Boxes.of, self._tree, n_categories), list(names))
+        self._keep(rows.reduce(Boxes.of, self._tree, n_categories))
         self.labels_ = map_rows(self._tree.leaves, X, np.int32)
         if self.n_clusters_ < k:
             warn(
@@ -107,7 +108,24 @@ class BoxTaxonomy(ClusterMixin, CategoricalEstimator):
         X = self._new_matrix(X)
         return map_rows(self._tree.leaves, X, np.int32)
 
-    def _keep(self, boxes: Boxes, names: list[str]) -> None:
+    def rules(self, feature_names: Sequence[str] | None = None) -> list[str]:
+        """`rules_`, with other names for the columns."""
+        check_is_fitted(self)
+        names, keys = conditions.column_names(self, feature_names), conditions.column_names(self)
+
+        def condition(box: int, column: int, limits: tuple[float, float]) -> str:
+            if (values := self.categories_[box].get(keys[column])) is not None:
+                return conditions.among(names[column], values)
+            corners = self.lower_[box, column].item(), self.upper_[box, column].item()
+            return conditions.between(names[column], *corners, limits)
+
+        return [
+            " and ".join(condition(box, *each) for each in sorted(columns.items()))
+            for box, columns in enumerate(self._mentioned)
+        ]
+
+    def _keep(self, boxes: Boxes) -> None:
+        names, sides = conditions.column_names(self), boxes.sides
         self.n_clusters_, self.sizes_ = len(self._tree), boxes.sizes
         is_numeric = [column not in boxes.present for column in range(len(names))]
         self.lower_, self.upper_ = np.where(is_numeric, [boxes.lower, boxes.upper], np.nan)
@@ -118,30 +136,21 @@ class BoxTaxonomy(ClusterMixin, CategoricalEstimator):
             }
             for box in range(self.n_clusters_)
         ]
-        sides, limits = boxes.sides, self._tree.limits()
         self.volumes_ = sides.prod(axis=1)
         self.cost_ = float(self.volumes_.sum())
-        self.rules_ = [self._rule(box, sides[box], limits[box], names) for box in sorted(limits)]
+        for column, seen in boxes.present.items():
+            sides[seen.sum(axis=1) > _MOST_LISTED, column] = 1
+        limits = self._tree.limits()
+        self._mentioned = [_mentioned(sides[box], limits[box]) for box in sorted(limits)]
+        self.rules_ = self.rules()
 
-    def _rule(
-        self, box: int, sides: Float64s, tested: dict[int, tuple[float, float]], names: list[str]
-    ) -> str:
-        def condition(column: int) -> str:
-            name, values = names[column], self.categories_[box].get(names[column])
-            if values is not None:
-                return conditions.among(name, values)
-            corners = self.lower_[box, column].item(), self.upper_[box, column].item()
-            return conditions.between(name, *corners, tested.get(column, (-np.inf, np.inf)))
 
-        narrow = [
-            column
-            for column in np.argsort(sides, kind="stable").tolist()
-            if column not in tested
-            and sides[column] <= _NARROW
-            and len(self.categories_[box].get(names[column], ())) <= _MOST_LISTED
-        ]
-        columns = sorted([*tested, *narrow[:_MOST_DESCRIBED]])
-        return " and ".join(map(condition, columns or [0]))
+def _mentioned(sides: Float64s, tested: Limits) -> Limits:
+    """The columns of a box's rule, and how far their bounds may be rounded."""
+    by_side = np.argsort(sides, kind="stable").tolist()
+    narrow = [column for column in by_side if column not in tested and sides[column] <= _NARROW]
+    described = narrow[:_MOST_DESCRIBED] if tested else by_side[:1]
+    return tested | dict.fromkeys(described, (-np.inf, np.inf))
 
 
 def _with_numbers_unboxed(X: Any) -> Any:

@@ -10,7 +10,7 @@ from daskweak._algorithms.bags.hausdorff import BagSet
 from daskweak._algorithms.bags.instance_features import hold_instances, instance_scaling
 from daskweak._algorithms.bags.rectangles import METHODS, Boxes, Rectangle, Search
 from daskweak._base import fitting
-from daskweak._base.conditions import between
+from daskweak._base.conditions import between, column_names
 from daskweak._base.parameters import BOOLEAN, FRACTION, NOT_NEGATIVE, Allowed, one_of
 from daskweak._engine import open_rows
 from daskweak._types import Bools
@@ -124,18 +124,11 @@ class APR(ConceptClassifier):
         thousandth of their range. The names default to the columns', or else to x0, x1, ...
         """
         check_is_fitted(self)
-        if feature_names is None:
-            numbered = [f"x{feature}" for feature in range(self.n_features_in_)]
-            feature_names = list(getattr(self, "feature_names_in_", numbered))
-        if len(feature_names) != self.n_features_in_:
-            raise ValueError(
-                f"feature_names has {len(feature_names)} names, but the model has "
-                f"{self.n_features_in_} features. Give one for each."
-            )
+        names = column_names(self, feature_names)
         classes = [name for name in self.classes_.tolist() if name != self.negative_class_]
         return {
             name: " and ".join(
-                between(str(feature_names[feature]), lower[feature], upper[feature])
+                between(names[feature], lower[feature], upper[feature])
                 for feature in np.flatnonzero(np.isfinite(lower)).tolist()
             )
             or "True"

@@ -1,7 +1,10 @@
+import json
+
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import make_blobs
 from sklearn.exceptions import ConvergenceWarning
@@ -10,6 +13,7 @@ from sklearn.metrics import adjusted_rand_score
 import daskweak
 from benchmarks.taxonomy_loops import PlainBoxes
 from daskweak._algorithms.taxonomy.box_cuts import best_cut
+from daskweak._cli import main
 from daskweak.cluster import BoxTaxonomy
 
 
@@ -129,6 +133,14 @@ def test_mushrooms(dataset):
     model = BoxTaxonomy(10).fit(frame)
     assert pd.crosstab(model.labels_, data["y"]).max(axis=1).sum() / len(frame) > 0.9
     assert_rules_pick_their_rows(model, frame)
+
+
+def test_the_command_line_reports_rules_with_the_tables_names(customers, tmp_path):
+    customers[0][["noise", "age"]].to_csv(tmp_path / "in.csv", index=False)
+    paths = [str(tmp_path / "in.csv"), "-o", str(tmp_path / "out")]
+    CliRunner().invoke(main, ["fit", "box-taxonomy", *paths, "-p", "n_clusters=2"])
+    summary = json.loads((tmp_path / "out" / "summary.json").read_text())
+    assert summary["rules"] == ["18.0 <= age <= 35.0", "50.0 <= age <= 70.0"]
 
 
 def test_too_few_distinct_rows():

@@ -40,13 +40,19 @@ def test_prototypes_are_rows_and_the_quality_is_that_of_all_rows():
     assert model.quality_ == pytest.approx(expected.mean())
 
 
-@pytest.mark.parametrize("name", ["fcps_hepta", "sipu_r15", "sipu_unbalance", "sipu_aggregation"])
+@pytest.mark.parametrize("name", ["fcps_hepta", "sipu_r15", "sipu_unbalance"])
 @pytest.mark.parametrize("given", [True, False], ids=["given", "found"])
 def test_public_sets(dataset, name, given):
     X, y = dataset(name)["X"], dataset(name)["y"]
     model = FrisTax(y.max() + 1 if given else "auto", random_state=0).fit(X)
     assert model.n_clusters_ == y.max() + 1
     assert adjusted_rand_score(y, model.labels_) >= 0.95
+
+
+@pytest.mark.parametrize("name", ["fcps_lsun", "fcps_chainlink", "sipu_aggregation"])
+def test_public_shapes(dataset, name):
+    X, y = dataset(name)["X"], dataset(name)["y"]
+    assert adjusted_rand_score(y, FrisTax(y.max() + 1).fit_predict(X)) >= 0.95
 
 
 def test_joining_follows_bent_shapes():

@@ -18,6 +18,8 @@ from daskweak._types import Bools, Float64s, Ints, Matrix
 # A column with so many categories, and with fewer than two rows for each, holds ids.
 _FEWEST_IDS = 32
 
+Limits = dict[int, tuple[float, float]]
+
 
 @stored("cut-tree")
 @dataclass(frozen=True)
@@ -49,9 +51,9 @@ class Tree:
         parts = X, self.columns, self.thresholds, self.starts, self.goes_right, self.children
         return kernels.descend(*map(frozen, parts))
 
-    def limits(self) -> dict[int, dict[int, tuple[float, float]]]:
+    def limits(self) -> dict[int, Limits]:
         """For each leaf the columns that are tested on the way to it, and their cuts' range."""
-        found: dict[int, dict[int, tuple[float, float]]] = {0 if len(self) > 1 else ~0: {}}
+        found: dict[int, Limits] = {0 if len(self) > 1 else ~0: {}}
         for node, (column, threshold) in enumerate(
             zip(self.columns.tolist(), self.thresholds.tolist(), strict=True)
         ):
@@ -79,8 +81,8 @@ def grow(data: Sample, n_categories: Mapping[int, int], k: int, least: int) -> T
         cut = None if is_final else best_cut(X[rows], data.weights[rows], n_categories, least)
         return _Leaf(rows, cut)
 
-    leaves, cuts = [leaf(np.arange(len(X)), k == 1)], []
-    children = np.empty((0, 2), np.int64)
+    leaves, children = [leaf(np.arange(len(X)), k == 1)], np.empty((0, 2), np.int64)
+    cuts: list[Cut] = []
     while len(leaves) < k:
         at = int(np.argmax([-np.inf if cut is None else cut.gain for _, cut in leaves]))
         rows, cut = leaves[at]

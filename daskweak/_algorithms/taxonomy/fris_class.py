@@ -16,7 +16,8 @@ from daskweak._types import Bools, Float64s, Ints
 # On the line from one cluster's mean, 0, to another's, 1: where rows are counted, and how widely.
 _STATIONS, _WINDOW = np.array([0, 0.3, 0.5, 0.7, 1]), 0.2
 # Between two like Gaussians, the density falls to these at about 3.3 and 4.6 deviations apart.
-_SHALLOW, _DEEP = 0.6, 0.25
+SHALLOW, DEEP = 0.6, 0.25
+_CLEARLY = 1.3
 
 
 @dataclass(frozen=True)
@@ -43,18 +44,19 @@ class Borders:
             densities[a, b] = _valley(sides, 1 / pool.n_drawn) if a != b else 0
         return Borders(densities.round(9))
 
-    def classes(self) -> Ints:
-        """A class for each stolp, shared across every shallow border."""
-        return _components(self.densities >= _SHALLOW)
+    def classes(self, least: float) -> Ints:
+        """A class for each stolp, shared across every border of at least that density."""
+        return _components(self.densities >= least)
 
     def cut_into(self, k: int) -> Ints | None:
-        """k classes, joined across the densest borders, if none of those is deep."""
-        links = np.sort(minimum_spanning_tree(-self.densities).data)
+        """k classes, joined across the densest borders, if those clearly differ from the rest."""
+        links = np.append(-np.sort(minimum_spanning_tree(-self.densities).data), 0)
         n_links = len(self.densities) - k
-        if not 0 < n_links <= len(links) or -links[n_links - 1] < _DEEP:
+        if not 0 < n_links < len(links) or links[n_links - 1] < max(
+            DEEP, _CLEARLY * links[n_links]
+        ):
             return None
-        classes = _components(self.densities >= -links[n_links - 1])
-        return classes if classes.max() + 1 == k else None
+        return _components(self.densities >= links[n_links - 1])
 
 
 def _components(linked: Bools) -> Ints:
@@ -62,10 +64,10 @@ def _components(linked: Bools) -> Ints:
 
 
 def _valley(sides: list[tuple[Float64s, Float64s]], one_row: float) -> float:
-    """With a row more in the valley, since among few rows it can be empty by chance."""
+    """It counts as at least two rows, since among few it can be empty by chance."""
     low, high = (positions @ weights / weights.sum() for positions, weights in sides)
     positions, weights = np.hstack(sides)
     offsets = np.abs(positions - low - _STATIONS[:, None] * (high - low))
     density = (offsets <= (_WINDOW + TIE) * (high - low)) @ weights
     one_row = min(one_row, *(weights.mean() for _, weights in sides))
-    return float((density[1:-1].min() + one_row) / max(density[[0, -1]].min(), TIE))
+    return float(max(density[1:-1].min(), 2 * one_row) / max(density[[0, -1]].min(), TIE))

@@ -14,7 +14,7 @@ from numpy.random import Generator
 from scipy.sparse import csr_array
 
 from daskweak._algorithms.distances import Metric
-from daskweak._algorithms.taxonomy.fris_class import Borders
+from daskweak._algorithms.taxonomy.fris_class import DEEP, SHALLOW, Borders
 from daskweak._algorithms.taxonomy.fris_cluster import Partition, centered, grow, prune
 from daskweak._algorithms.taxonomy.stolps import Pool, Rivalry, first_best, members_of
 from daskweak._engine import Block, Rows, new_seed, sample, sample_size
@@ -107,24 +107,28 @@ class Search:
         qualities = self.qualities[1:]
         # Without a peak, the best Q comes with stolps by the dozen, and too few rows for each.
         is_flat = len(qualities) > 2 and qualities.max() < _FLAT * np.median(qualities)
-        is_flat = is_flat and next(self._ladder(count))[1].classes().max() < count / 2
+        is_flat = is_flat and next(self._ladder(count))[1].classes(SHALLOW).max() < count / 2
         if is_flat:
             count = first_best(qualities[: max(len(self.pool) // (4 * _ROWS_TO_JOIN), 1)]) + 2
-        first, *finer = (
-            self._without_clumps(Taxa(stolps, borders.classes()))
-            for stolps, borders in self._ladder(count)
-        )
-        votes = Counter(taxa.n_classes for taxa in finer)
-        lasting = [n for n, times in votes.items() if times >= max(len(finer) / 2, 3)]
-        if lasting and max(lasting) > first.n_classes:
-            matching = [taxa for taxa in finer if taxa.n_classes == max(lasting)]
+        ladder = list(self._ladder(count))
+        first, *finer = (self._joined(*rung, SHALLOW) for rung in ladder)
+        # A mean over all rows overlooks small clusters, which deep borders give away.
+        apart = [self._joined(*rung, DEEP) for rung in ladder[1:]]
+        votes = Counter(taxa.n_classes for taxa in apart)
+        most = max((n for n, times in votes.items() if times >= max(len(apart) / 2, 3)), default=0)
+        if most > first.n_classes:
+            matching = [taxa for taxa in apart if taxa.n_classes == most]
             if typical := self._typical(matching, 2):
                 return typical
-        return first if is_flat or votes[first.n_classes] >= 2 else None
+        recurs = sum(taxa.n_classes == first.n_classes for taxa in finer) >= 2
+        return first if is_flat or recurs else None
+
+    def _joined(self, stolps: Ints, borders: Borders, least: float) -> Taxa:
+        return self._without_clumps(Taxa(stolps, borders.classes(least)))
 
     def _lasting_with(self, k: int) -> Taxa | None:
         ladder = self._ladder(k)
-        if next(ladder)[1].classes().max() + 1 == k:
+        if next(ladder)[1].classes(SHALLOW).max() + 1 == k:
             return None
         cuts = [(stolps, borders.cut_into(k)) for stolps, borders in ladder]
         found = [Taxa(stolps, classes) for stolps, classes in cuts if classes is not None]

@@ -53,7 +53,7 @@ def choose_stolps(
         near = Rivalry.of(pool.D, stolps, classes, codes).reduced(r_star)
         gained = np.where(allowed, gains.given(near), -np.inf)
         gained -= own_rows * (1 - near.fris)
-        loop.record(weights @ near.fris, converged=gained.max() <= tol + TIE)
+        loop.record(np.sum(weights * near.fris), converged=gained.max() <= tol + TIE)
         if not loop.done:
             row = first_best(gained.max(axis=0))
             # Where several classes gain as much, the row keeps the one that it has.

@@ -98,7 +98,7 @@ def _reaches_for(ground: Ground, centers: Float64s) -> Float64s:
 def _steady(ground: Ground, runs: list[_Run]) -> list[_Run]:
     """The cheapest of the runs whose spheres all pass SKAT, and hold more than outliers.
 
-    Halving a large cluster can save more than a sphere for a small one, but the halves are unstable.
+    Halving a large cluster can save more than finding a small one, but the halves are unstable.
     """
     enough, steady = _least_taxon(ground, _LEAST_GIVEN_SHARE), []
     runs = sorted(runs, key=lambda run: run.cost)

@@ -74,7 +74,7 @@ class Ground:
     """Distinct rows in memory, on which FOREL runs as it is defined: one sphere after another."""
 
     metric: Metric
-    X: Floats
+    X: Float64s
     weights: Float64s
 
     @staticmethod
