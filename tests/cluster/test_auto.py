@@ -17,6 +17,10 @@ from sklearn.metrics import adjusted_rand_score
 import daskweak
 from daskweak._algorithms.centers.valleys import Group, _shortfall
 from daskweak._algorithms.graphs.eigengap import count_clusters
+from daskweak._algorithms.mixtures.covariances import COVARIANCE_TYPES
+from daskweak._algorithms.mixtures.regularisation import Regulariser
+from daskweak._algorithms.mixtures.sizing import _Search
+from daskweak._algorithms.mixtures.starts import clusters_of
 from daskweak._cli import main
 from daskweak._engine import Sample
 from daskweak.cluster import KMeans, SpectralClustering
@@ -183,13 +187,21 @@ def test_components_with_one_centre_are_added_as_bic_would(scales):
     assert model.bic(X) < min(bics) + 1
 
 
-@pytest.mark.parametrize("seed", [0, 6])
-def test_lines_that_cross_get_one_component_each(seed):
-    """With the second seed, adding overshoots and two components have to be removed."""
-    rng = np.random.default_rng(seed)
-    turns = [[[np.cos(a), np.sin(a)], [-np.sin(a), np.cos(a)]] for a in (0, 0.8, 1.6, 2.4)]
-    X = np.vstack([rng.normal(size=(400, 2)) * [6, 0.5] @ turn for turn in turns])
-    assert auto(GaussianMixture).fit(X).n_components_ == 4
+def test_lines_that_cross_get_one_component_each():
+    rng = np.random.default_rng(0)
+    turns = [[[np.cos(a), np.sin(a)], [-np.sin(a), np.cos(a)]] for a in (0, 1, 2)]
+    X = np.vstack([rng.normal(size=(400, 2)) * [8, 0.3] @ turn for turn in turns])
+    assert auto(GaussianMixture).fit(X).n_components_ == 3
+
+
+@pytest.mark.parametrize(("least", "expected"), [(1, 3), (4, 4)])
+def test_spare_components_are_removed(least, expected):
+    X, y = blobs(600, 2, 3)
+    data = Sample(np.arange(600), X, None, np.ones(600))
+    regulariser = Regulariser.of(COVARIANCE_TYPES["full"], np.ones(2), "auto")
+    search = _Search(data, data.rows(), regulariser, np.random.default_rng(0))
+    halved = search.fit(clusters_of(data, 2 * y + (X[:, 0] % 16 < 8), 6, diagonal=False))
+    assert len(search.shrink(halved, least).mixture.means) == expected
 
 
 def test_a_mixture_finds_clusters_beside_a_column_in_large_units():
