@@ -26,7 +26,7 @@ def _as_table(X: Any) -> Any:
     """A pandas or dask frame, or a NumPy or dask array. Anything else comes back as it is."""
     if isinstance(X, list | tuple):
         return np.array(X, object) if np.array(X).dtype.kind not in "biufc" else np.array(X)
-    if hasattr(X, "columns") or (lazy := inputs._as_lazy(X)) is None:
+    if hasattr(X, "columns") or (lazy := inputs.as_lazy(X)) is None:
         return X
     return lazy.rechunk({1: -1}) if lazy.ndim == 2 else lazy
 
@@ -109,7 +109,7 @@ class Categories:
         if isinstance(table, da.Array):
             return table.map_blocks(self._codes, meta=empty)
         if dask.is_dask_collection(table):
-            return inputs._from_partitions(table, self._codes, empty)
+            return inputs.from_partitions(table, self._codes, empty)
         return self._codes(table)
 
     def _codes(self, part: Any) -> Float64s:

@@ -30,7 +30,7 @@ def header(X: Any) -> Any:
     return X if hasattr(X, "columns") else None
 
 
-def _from_partitions(frame: Any, convert: Callable[[Any], Values], empty: Values) -> da.Array:
+def from_partitions(frame: Any, convert: Callable[[Any], Values], empty: Values) -> da.Array:
     shape = (np.nan, *empty.shape[1:])
     parts = [dask.delayed(convert, pure=True)(part) for part in frame.to_delayed()]
     return da.concatenate(
@@ -54,15 +54,15 @@ def _series_values(series: pd.Series) -> Values:
     return series.to_numpy(None if isinstance(series.dtype, np.dtype) else object)
 
 
-def _as_lazy(value: Any) -> da.Array | None:
+def as_lazy(value: Any) -> da.Array | None:
     if _is_a(value, "dask.dataframe", "DataFrame"):
         dtype = np.dtype(np.float32 if set(value.dtypes) == {np.dtype("f4")} else np.float64)
         _require_numeric_columns(value)
-        return _from_partitions(
+        return from_partitions(
             value, partial(_frame_values, dtype), np.empty((0, len(value.columns)), dtype)
         )
     if _is_a(value, "dask.dataframe", "Series"):
-        return _from_partitions(value, _series_values, _series_values(pd.Series(dtype=value.dtype)))
+        return from_partitions(value, _series_values, _series_values(pd.Series(dtype=value.dtype)))
     if _is_a(value, "zarr", "Array"):
         # dask would name it by its path, and serve a rewritten store from blocks still held.
         return da.from_zarr(value, name=f"from-zarr-{uuid4().hex}")
@@ -78,7 +78,7 @@ def with_known_chunks(array: Any) -> Any:
 
 def as_matrix(X: Any, owner: str, *, accept_sparse: bool) -> Any:
     """X as a 2-D numeric array. Its values are checked later, block by block."""
-    lazy = _as_lazy(X)
+    lazy = as_lazy(X)
     if lazy is None:
         if isinstance(X, pd.DataFrame):
             _require_numeric_columns(X, also=(np.dtype(object),))
@@ -121,7 +121,7 @@ def _require_rows(X: Any, owner: str) -> None:
 
 def as_column(values: Any, name: str, n_rows: int) -> Any:
     """A per-row argument, such as y, as a 1-D array with known chunks."""
-    column = with_known_chunks(_as_lazy(values))
+    column = with_known_chunks(as_lazy(values))
     if column is None:
         if np.isscalar(values):
             raise ValueError(f"{name} is the single value {values!r}. Give one for each row.")

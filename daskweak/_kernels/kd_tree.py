@@ -12,7 +12,7 @@ import numpy as np
 
 from daskweak._kernels.compile import inlined, kernel
 from daskweak._kernels.gaps import ROWS, four_gaps, plus_term
-from daskweak._kernels.neighbors import _offer
+from daskweak._kernels.neighbors import offer
 from daskweak._kernels.pairs import tiled
 from daskweak._kernels.vectors import (
     LANES,
@@ -234,5 +234,5 @@ def _offer_four(
             lane = side + lowest_bit(hits)
             hits &= hits - np.uint64(1)
             gap = lanes[_GAP + j, lane] / (lanes[_SLACK, lane] + tags[start + j, _SLACK])
-            _offer(gaps, found, first + lane, gap, start + j)
+            offer(gaps, found, first + lane, gap, start + j)
             lanes[_LIMIT, lane] = gaps[first + lane, gaps.shape[1] - 1]

@@ -25,7 +25,7 @@ _SLAB = 1024
 
 
 @inlined
-def _offer(distances: Float64s, found: Ints, row: int, distance: float, candidate: int) -> None:
+def offer(distances: Float64s, found: Ints, row: int, distance: float, candidate: int) -> None:
     i, at = np.uint64(row), distances.shape[1]
     while at > 0:
         before = np.uint64(at - 1)
@@ -139,7 +139,7 @@ def search_cells(
                             hits &= hits - np.uint64(1)
                             if candidate_ids[low + j] != query_ids[row]:
                                 distance = squared_distance(queries, row, candidates, low + j)
-                                _offer(distances, found, row, distance, candidate_ids[low + j])
+                                offer(distances, found, row, distance, candidate_ids[low + j])
 
 
 @kernel
@@ -185,4 +185,4 @@ def search_sparse(
             if distance <= 1e-14 * norm:  # rounding is all that parts it from a copy
                 distance = 0.0
             if distance <= distances[row, k - 1] and candidate_ids[j] != query_ids[row]:
-                _offer(distances, found, row, distance, candidate_ids[j])
+                offer(distances, found, row, distance, candidate_ids[j])
