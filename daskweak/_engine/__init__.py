@@ -11,7 +11,7 @@ from daskweak._engine.rows import Block, Rows, is_sparse, map_rows, open_column,
 from daskweak._engine.sampling import Sample, new_seed, sample, sample_size, take
 from daskweak._engine.schedulers import concurrently, restart_if_lost
 from daskweak._engine.scratch import Scratch, scratch_for
-from daskweak._engine.session import logger, session, warn
+from daskweak._engine.session import logger, once, session, warn
 
 __all__ = [
     "Block",
@@ -31,6 +31,7 @@ __all__ = [
     "logger",
     "map_rows",
     "new_seed",
+    "once",
     "open_column",
     "open_rows",
     "regroup",

@@ -3,18 +3,20 @@
 import inspect
 import logging
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any
-from weakref import WeakSet
+from typing import Any, TypeVar
+from weakref import WeakKeyDictionary, WeakSet
 
 import dask
 from distributed import Future, span
 
 from daskweak._engine.progress import Progress
 from daskweak._engine.threads import serial_blas
+
+T = TypeVar("T")
 
 logger = logging.getLogger("daskweak")
 
@@ -33,6 +35,7 @@ class Session:
     annotations: dict[str, Any] = field(default_factory=dict)
     held_bytes: int = 0
     futures: WeakSet[Future] = field(default_factory=WeakSet)
+    known: WeakKeyDictionary[Any, dict[Any, Any]] = field(default_factory=WeakKeyDictionary)
 
 
 _active: ContextVar[Session | None] = ContextVar("daskweak.session", default=None)
@@ -40,6 +43,17 @@ _active: ContextVar[Session | None] = ContextVar("daskweak.session", default=Non
 
 def current() -> Session:
     return _active.get() or Session(Progress(None))
+
+
+def once(subject: object, question: Hashable, answer: Callable[[], T]) -> T:
+    """`answer()`, remembered while `subject` lives, until the session ends.
+
+    No longer, as held blocks don't survive a failed fit or a lost worker.
+    """
+    known = current().known.setdefault(subject, {})
+    if question not in known:
+        known[question] = answer()
+    return known[question]
 
 
 @contextmanager
@@ -53,6 +67,7 @@ def session(title: str) -> Iterator[None]:
         state = Session(Progress(title), {"span": dask.get_annotations()["span"]})
     with ExitStack() as stack:
         stack.callback(state.progress.close)
+        stack.callback(state.known.clear)
         stack.callback(_active.reset, _active.set(state))
         stack.enter_context(serial_blas())
         try:

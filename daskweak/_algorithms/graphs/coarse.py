@@ -7,7 +7,7 @@ on which the same problem is solved exactly, on the client. That cuts the iterat
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
@@ -15,7 +15,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
 from daskweak._algorithms.graphs.sparse import Piece, SparseGraph
-from daskweak._engine import Blocks, sized
+from daskweak._engine import Blocks, once, sized
 from daskweak._kernels import graphs as kernels
 from daskweak._types import Float64s, Ints
 
@@ -66,9 +66,22 @@ def _nearer_seeds(piece: Piece, nearest: Float64s) -> Float64s:
     return kernels.shorten_paths(matrix.indptr, matrix.indices, matrix.data, nearest)
 
 
-def _level(piece: Piece, diagonal: Float64s, nearest: Float64s, size: int) -> Level:
+def _level(piece: Piece, nearest: Float64s, size: int) -> Level:
     triangles = kernels.triangles(piece.matrix.indptr, piece.matrix.indices)
-    return Level(diagonal, nearest[:, 1].astype(np.int32), size, triangles)
+    return Level(piece.degrees, nearest[:, 1].astype(np.int32), size, triangles)
+
+
+def _levels(graph: SparseGraph, each: int) -> Blocks[Level]:
+    """Each row joins its nearest seed, along paths on which weak edges are long."""
+    pieces = graph.pieces
+    nearest = pieces.map(_nearest_seeds, pieces.each(each * np.arange(len(pieces))), each)
+    for _ in range(_BORDER_CROSSINGS if any(graph.routes) else 0):
+        nearest = pieces.map(_nearer_seeds, graph.by_column(nearest))
+    return pieces.map(_level, nearest, each * len(pieces)).hold()
+
+
+def _with_diagonal(level: Level, diagonal: Float64s) -> Level:
+    return replace(level, diagonal=diagonal)
 
 
 def _coarse_numbers(level: Level) -> Ints:
@@ -91,14 +104,10 @@ class CoarseSpace:
 
     @staticmethod
     def of(graph: SparseGraph, diagonal: Blocks[Float64s], most: int) -> CoarseSpace:
-        """Each row joins its nearest seed, along paths on which weak edges are long."""
         pieces = graph.pieces
-        total = min(most, graph.n_rows // _LEAST_AGGREGATE_ROWS)
-        each = max(total // len(pieces), 2)
-        nearest = pieces.map(_nearest_seeds, pieces.each(each * np.arange(len(pieces))), each)
-        for _ in range(_BORDER_CROSSINGS if any(graph.routes) else 0):
-            nearest = pieces.map(_nearer_seeds, graph.by_column(nearest))
-        levels = pieces.map(_level, diagonal, nearest, each * len(pieces)).hold()
+        each = max(min(most, graph.n_rows // _LEAST_AGGREGATE_ROWS) // len(pieces), 2)
+        levels = once(pieces, ("levels", each), lambda: _levels(graph, each))
+        levels = levels.map(_with_diagonal, diagonal).hold()
         numbers = graph.by_column(levels.map(_coarse_numbers))
         return CoarseSpace(levels, pieces.reduce(_coarse_matrix, levels, numbers).toarray())
 

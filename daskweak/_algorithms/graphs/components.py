@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from daskweak._algorithms.graphs.sparse import Piece, SparseGraph
-from daskweak._engine import Blocks, stack
+from daskweak._engine import Blocks, once, stack
 from daskweak._kernels.graphs import restrict
 from daskweak._types import Float64s, Ints
 
@@ -42,7 +42,12 @@ def _count_changes(before: Ints, after: Ints) -> int:
 
 
 def components(graph: SparseGraph) -> Blocks[Ints]:
-    """For each row, the lowest position in its component. Each round crosses one block border."""
+    """For each row, the lowest position in its component."""
+    return once(graph.pieces, "components", lambda: _components(graph))
+
+
+def _components(graph: SparseGraph) -> Blocks[Ints]:
+    """Each round crosses one block border."""
     islands = graph.pieces.map(_islands).hold()
 
     names, rounds = islands.row_numbers().hold(), 0
