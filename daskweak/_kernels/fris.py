@@ -13,6 +13,8 @@ from daskweak._types import Bools, Float64s, Ints
 # Scores this close are ties, which go to the first, whatever rounding the data's units bring.
 TIE = 1e-9
 _TINY = 1e-300
+# In typical distances. One wild row would otherwise carry off its cluster's mean.
+_FARTHEST = 20.0
 
 
 @kernel
@@ -105,5 +107,5 @@ def mean_squares(D: Float64s, weights: Float64s, codes: Ints, k: int, unit: floa
     for x in range(len(D)):
         distances, into, weight, factor = D[x], sums[codes[x]], weights[x], 1 / unit
         for c in range(len(distances)):
-            into[c] += weight * (distances[c] * factor) ** 2
+            into[c] += weight * min(distances[c] * factor, _FARTHEST) ** 2
     return sums

@@ -71,6 +71,13 @@ def test_one_gaussian_is_one_cluster(shape):
     assert (model.n_clusters_, model.quality_) == (1, 0)
 
 
+def test_one_wild_row_changes_nothing():
+    X, y = np.random.default_rng(0).normal(size=(200, 3)), np.arange(200) // 100
+    X[100:] += 9
+    X[0] = 1e30
+    assert adjusted_rand_score(y[1:], FrisTax(2).fit_predict(X)[1:]) == 1
+
+
 def test_small_clusters_beside_a_large_one():
     X, y = make_blobs([30_000, 1000, 60], 5, shuffle=False, random_state=1)
     labels = FrisTax(3, max_samples=1500, random_state=0).fit_predict(X)
