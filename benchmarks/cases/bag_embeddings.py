@@ -164,7 +164,7 @@ class StackedByLoop(EmbeddedByLoop):
         return self
 
     def _by_witnesses(self, bags: BagList, positive: np.ndarray) -> np.ndarray:
-        peaks, sample = np.empty(len(bags)), np.arange(600)
+        peaks, sample = np.empty(len(bags)), np.arange(min(600, len(bags)))
         self._search([bags[i] for i in sample], positive[sample])
         for fold in range(4):
             train = sample[sample % 4 != fold]
