@@ -31,9 +31,13 @@ def _as_table(X: Any) -> Any:
     return lazy.rechunk({1: -1}) if lazy.ndim == 2 else lazy
 
 
+def _holds_numbers(kind: Any) -> bool:
+    return pd.api.types.is_numeric_dtype(kind) and not pd.api.types.is_bool_dtype(kind)
+
+
 def _text_columns(table: Any) -> list[int]:
     if hasattr(table, "columns"):
-        return [i for i, kind in enumerate(table.dtypes) if not pd.api.types.is_numeric_dtype(kind)]
+        return [i for i, kind in enumerate(table.dtypes) if not _holds_numbers(kind)]
     is_text = getattr(table, "ndim", 0) == 2 and table.dtype.kind in "OSTU"
     return list(range(table.shape[1])) if is_text else []
 

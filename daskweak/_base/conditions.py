@@ -30,6 +30,11 @@ def between(name: str, lower: float, upper: float, limits: Sequence[float] = (-i
     return f"{low} <= {_quoted(name)} <= {_rounded(upper, digit, ROUND_CEILING, limits[1])}"
 
 
+def during(name: str, first: str, last: str) -> str:
+    """Even for a single time, as `query` finds no time equal to a text."""
+    return f"{first!r} <= {_quoted(name)} <= {last!r}"
+
+
 def among(name: str, values: Sequence[Any]) -> str:
     """None stands for a missing value."""
     name, known = _quoted(name), [value for value in values if value is not None]

@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from daskweak._algorithms.taxonomy.boxes import Boxes, Limits, grow
-from daskweak._base import conditions, fitting
+from daskweak._base import conditions, fitting, times
 from daskweak._base.categories import CategoricalEstimator
 from daskweak._base.parameters import AUTO, RANDOM_STATE, Allowed, chosen, integer
 from daskweak._engine import map_rows, new_seed, sample, sample_size, warn
@@ -51,7 +51,7 @@ class BoxTaxonomy(ClusterMixin, CategoricalEstimator):
     labels_ : array (n_samples,)
         For dask input, a lazy recipe over X.
     lower_, upper_ : arrays (n_clusters_, n_features)
-        The boxes' corners; NaN in categorical columns.
+        The boxes' corners; NaN in categorical columns, and microseconds (since 1970) for times.
     categories_ : list of dict
         For each box, the values that it has in each categorical column, by the column's name.
     sizes_, volumes_ : arrays (n_clusters_,)
@@ -84,7 +84,9 @@ class BoxTaxonomy(ClusterMixin, CategoricalEstimator):
     @fitting
     def fit(self, X: Any, y: Any = None) -> Self:
         """Find the boxes."""
-        X, k = self._training_matrix(_with_numbers_unboxed(X)), self.n_clusters
+        X, k = _with_numbers_unboxed(X), self.n_clusters
+        self._times = times.kinds(X)
+        X = self._training_matrix(times.as_numbers(X))
         self._require_rows(X.shape[0], "n_clusters")
         rows = self._rows(X).hold_if_fits()
         affordable = min(max(_USUAL_WORK // rows.n_features**2, _LEAST_SAMPLES), _USUAL_SAMPLES)
@@ -105,7 +107,7 @@ class BoxTaxonomy(ClusterMixin, CategoricalEstimator):
 
     def predict(self, X: Any) -> Any:
         """The box of each row. Between boxes it goes by the cuts, which are midway."""
-        X = self._new_matrix(X)
+        X = self._new_matrix(times.as_numbers(X))
         return map_rows(self._tree.leaves, X, np.int32)
 
     def rules(self, feature_names: Sequence[str] | None = None) -> list[str]:
@@ -117,6 +119,8 @@ class BoxTaxonomy(ClusterMixin, CategoricalEstimator):
             if (values := self.categories_[box].get(keys[column])) is not None:
                 return conditions.among(names[column], values)
             corners = self.lower_[box, column].item(), self.upper_[box, column].item()
+            if kind := self._times.get(column):
+                return conditions.during(names[column], *(times.as_text(t, kind) for t in corners))
             return conditions.between(names[column], *corners, limits)
 
         return [
@@ -154,8 +158,11 @@ def _mentioned(sides: Float64s, tested: Limits) -> Limits:
 
 
 def _with_numbers_unboxed(X: Any) -> Any:
-    """Beside text, an array or a list holds numbers as objects, which would pass for categories."""
+    """Beside text, an array or a list holds numbers as objects, which would pass for categories.
+
+    An array of bools would pass for numbers.
+    """
     values = np.array(X, object) if isinstance(X, list | tuple) else X
-    if isinstance(values, np.ndarray) and values.dtype == object and values.ndim == 2:
+    if isinstance(values, np.ndarray) and values.dtype.kind in "Ob" and values.ndim == 2:
         X = pd.DataFrame(values)
     return X.infer_objects() if isinstance(X, pd.DataFrame) else X

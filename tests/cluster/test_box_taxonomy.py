@@ -146,3 +146,52 @@ def test_the_command_line_reports_rules_with_the_tables_names(customers, tmp_pat
 def test_too_few_distinct_rows():
     with pytest.warns(ConvergenceWarning, match="Only 2 of the 3"):
         assert BoxTaxonomy(3).fit([[0, 7], [1, 7]] * 20).rules_ == ["x0 == 0.0", "x0 == 1.0"]
+
+
+@pytest.mark.parametrize(
+    "levels",
+    [
+        pd.array([0, 100, 200]),
+        pd.array([0.0, 0.1]),
+        pd.array(["a", "b", None, "d"]),
+        pd.Categorical([3, 1, 2]),
+        np.array([True, False]),
+        pd.array([True, False, None], "boolean"),
+    ],
+    ids=lambda levels: str(levels.dtype),
+)
+@pytest.mark.parametrize("n_rows", [60, 3000])
+def test_a_lone_discrete_column_is_cut_before_noise(levels, n_rows):
+    rng = np.random.default_rng(0)
+    y = rng.integers(len(levels), size=n_rows)
+    frame = pd.DataFrame({"u": rng.random(n_rows), "c": levels[y], "g": rng.normal(size=n_rows)})
+    model = BoxTaxonomy(len(levels)).fit(frame)
+    assert adjusted_rand_score(y, model.labels_) == 1
+    assert_rules_pick_their_rows(model, frame)
+
+
+def test_a_gap_between_levels_is_measured_in_their_least_step():
+    rng, levels = np.random.default_rng(0), np.tile([0, 1, 100], 200)
+    X = np.column_stack([levels, rng.random(600) + 1.5 * rng.integers(2, size=600)])
+    assert adjusted_rand_score(levels == 100, BoxTaxonomy(2).fit_predict(X)) == 1
+
+
+def test_bools_read_as_bools():
+    rules = BoxTaxonomy(2).fit(np.array([[True], [False]] * 20)).rules_
+    assert sorted(rules) == ["x0 == False", "x0 == True"]
+
+
+@pytest.mark.parametrize(
+    "origin", [pd.Timestamp("2020"), pd.Timestamp("2020", tz="Asia/Tokyo"), pd.Timedelta(0)]
+)
+@pytest.mark.parametrize(("n_days", "lazy"), [(1, False), (90, True)])
+def test_times_are_numbers(origin, n_days, lazy, tmp_path):
+    rng, y = np.random.default_rng(0), np.arange(300) % 3
+    days = pd.to_timedelta(300 * y + rng.integers(n_days, size=300), "D")
+    frame = pd.DataFrame({"noise": rng.random(300), "when": origin + days})
+    fitted = BoxTaxonomy(3).fit(dd.from_pandas(frame, npartitions=2) if lazy else frame)
+    daskweak.save(fitted, tmp_path / "model")
+    model = daskweak.load(tmp_path / "model")
+    assert adjusted_rand_score(y, model.predict(frame)) == 1
+    assert model.rules() == fitted.rules_
+    assert_rules_pick_their_rows(model, frame)

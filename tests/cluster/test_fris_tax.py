@@ -104,3 +104,23 @@ def test_says_when_there_may_be_more_clusters():
     X, _ = make_blobs(300, 10, centers=10, random_state=0)
     with pytest.warns(UserWarning, match="Raise max_prototypes"):
         FrisTax(max_prototypes=6).fit(X)
+
+
+@pytest.mark.parametrize("unit", [1, 3])
+def test_rounding_makes_no_clusters(unit):
+    X, y = make_blobs(900, centers=[[0, 0], [12, 0], [0, 12]], random_state=0)
+    assert adjusted_rand_score(y, FrisTax().fit_predict(np.round(X / unit))) == 1
+
+
+@pytest.mark.parametrize("copies", [2, 10])
+def test_repeating_every_row_changes_nothing(copies):
+    X, _ = make_blobs(90, centers=[[0, 0], [12, 0], [0, 12]], random_state=0)
+    model = FrisTax().fit(np.repeat(X, copies, axis=0))
+    assert model.n_clusters_ == 3
+    assert_allclose(model.qualities_, FrisTax().fit(X).qualities_)
+
+
+@pytest.mark.parametrize("k", [2, 5, 30])
+def test_a_few_repeated_patterns_are_a_cluster_each(k):
+    patterns = np.random.default_rng(0).integers(8, size=(k, 8))
+    assert FrisTax(metric="hamming").fit(np.repeat(patterns, 20, axis=0)).n_clusters_ == k

@@ -119,7 +119,7 @@ def test_an_unseen_category_differs_from_all():
     new = TABLE[:1].assign(town="Lima")
     assert pairwise_distances(new, TABLE, "hamming").tolist() == [[1, 4, 3, 2, 1]]
     categories = Categories.of(TABLE)
-    assert categories.values == {0: ["Oslo", "Rome", None], 1: ["L", "S"]}
+    assert categories.values == {0: ["Oslo", "Rome", None], 1: ["L", "S"], 3: [False, True]}
     assert categories.encode(new).tolist() == [[UNSEEN, 1, 1, 1]]
 
 

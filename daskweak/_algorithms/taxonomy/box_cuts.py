@@ -9,6 +9,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -25,8 +27,17 @@ _POWER_STEPS = 8
 _TIE = 1e-9
 
 
+class Grounds(IntEnum):
+    """Why a cut is made. Better grounds come before a greater gain."""
+
+    CHANCE = 0
+    LEVELS = 1  # it gains no more than chance, but parts the values of a discrete column
+    GAIN = 2
+
+
 @dataclass(frozen=True)
 class Cut:
+    grounds: Grounds
     gain: float
     column: int
     threshold: float  # rows above it go right, unless the column is categorical
@@ -60,8 +71,12 @@ class _Measured:
         width = high - low
         Z = np.clip((numbers - (low + width / 2)) / width, -1, 1)
         # Whole numbers fill the cells between them, so that splitting 0 from 1 gains nothing.
-        n_steps = np.count_nonzero(np.diff(ordered[:, tail : len(numbers) - tail]), axis=1)
-        floors = np.maximum(1 / np.maximum(n_steps, 1), _FINEST) ** 2 / 12
+        steps = np.diff(ordered[:, tail : len(numbers) - tail]) / width[:, None]
+        n_steps = np.count_nonzero(steps, axis=1)
+        cells = 1 / np.maximum(n_steps, 1)
+        levelled = _are_levels(n_steps, len(numbers))
+        cells[levelled] = steps[levelled].min(axis=1, where=steps[levelled] > 0, initial=1)
+        floors = np.maximum(cells, _FINEST) ** 2 / 12
         return _Measured(np.ascontiguousarray(Z), floors, slots, shares)
 
     def gains(self, order: Ints) -> Float64s:
@@ -97,6 +112,11 @@ class _Measured:
         return scores.round(6) + _TIE * start
 
 
+def _are_levels(n_steps: Ints, n_rows: int) -> Bools:
+    """Whether columns with so many steps between their values have few, which recur."""
+    return n_steps < min(n_rows / 2, 1 / _FINEST)
+
+
 def _orders(
     X: Float64s, weights: Float64s, n_categories: Mapping[int, int]
 ) -> Iterator[tuple[int, Float64s, Float64s, Ints]]:
@@ -117,33 +137,62 @@ def _orders(
         yield f, measured.gains(order), X[order, f], order
 
 
+class _Candidate(NamedTuple):
+    gain: float  # per unit of weight
+    clearance: float
+    column: int
+    values: Float64s
+    order: Ints
+    at: int
+
+
 def best_cut(
     X: Float64s, weights: Float64s, n_categories: Mapping[int, int], least: int
 ) -> Cut | None:
     """Of all that leave at least `least` of these rows on each side, if there is any."""
     if len(X) < 2 * least:
         return None
-    best, best_gain = None, -np.inf
+    candidates = []
     for column, gains, values, order in _orders(X, weights, n_categories):
         gains[values[:-1] == values[1:]] = gains[: least - 1] = gains[len(X) - least :] = -np.inf
         at = int(np.argmax(gains >= gains.max() - _TIE))
         # Columns that part the rows alike tie, and the one with the widest gap is the surest.
-        gain = gains[at] + _TIE * 100 * _clearance(values, at, column in n_categories)
-        if gain > best_gain + _TIE:
-            best, best_gain = (column, values, order, at), gain
-    if best is None:
+        clearance = _clearance(values, at, column in n_categories)
+        if (gain := gains[at] + _TIE * 100 * clearance) > -np.inf:
+            candidates.append(_Candidate(gain, clearance, column, values, order, at))
+    if not candidates:
         return None
-    column, values, order, at = best
-    gain = best_gain * weights.sum()
+    grounds, (gain, _, column, values, order, at) = _choose(candidates, len(X), n_categories)
+    gain *= weights.sum()
     if column not in n_categories:
         middle = values[at] + (values[at + 1] - values[at]) / 2
-        return Cut(gain, column, middle if middle < values[at + 1] else values[at], None)
+        return Cut(grounds, gain, column, middle if middle < values[at + 1] else values[at], None)
     # Categories that these rows lack go with the majority.
     goes_right = np.full(
         n_categories[column] + 1, 2 * weights[order[: at + 1]].sum() < weights.sum()
     )
     goes_right[1 + values.astype(int)] = np.arange(len(X)) > at
-    return Cut(gain, column, np.nan, goes_right)
+    return Cut(grounds, gain, column, np.nan, goes_right)
+
+
+def _choose(
+    candidates: list[_Candidate], n_rows: int, n_categories: Mapping[int, int]
+) -> tuple[Grounds, _Candidate]:
+    most = max(each.gain for each in candidates)
+    best = next(each for each in candidates if each.gain >= most - _TIE)
+    # In noise the sides' spreads are off by about 1 / √n, and each column adds a little.
+    d = len(candidates)
+    if most > (1.25 + np.log(d) / 3) / np.sqrt(n_rows) + d / n_rows:
+        return Grounds.GAIN, best
+    n_steps = np.array([np.count_nonzero(np.diff(each.values)) for each in candidates])
+    discrete = [
+        each
+        for each, is_levelled in zip(candidates, _are_levels(n_steps, n_rows), strict=True)
+        if is_levelled or each.column in n_categories
+    ]
+    if not discrete:
+        return Grounds.CHANCE, best
+    return Grounds.LEVELS, max(discrete, key=lambda each: (round(each.clearance, 6), each.gain))
 
 
 def _clearance(values: Float64s, at: int, is_categorical: bool) -> float:

@@ -69,6 +69,10 @@ class _Leaf(NamedTuple):
     rows: Ints
     cut: Cut | None
 
+    @property
+    def priority(self) -> tuple[int, float]:
+        return (-1, 0.0) if self.cut is None else (self.cut.grounds, self.cut.gain)
+
 
 def grow(data: Sample, n_categories: Mapping[int, int], k: int, least: int) -> Tree:
     """Make the cut that gains most, until there are k leaves or no cut is left."""
@@ -84,7 +88,7 @@ def grow(data: Sample, n_categories: Mapping[int, int], k: int, least: int) -> T
     leaves, children = [leaf(np.arange(len(X)), k == 1)], np.empty((0, 2), np.int64)
     cuts: list[Cut] = []
     while len(leaves) < k:
-        at = int(np.argmax([-np.inf if cut is None else cut.gain for _, cut in leaves]))
+        at = max(range(len(leaves)), key=lambda each: leaves[each].priority)
         rows, cut = leaves[at]
         if cut is None:
             break

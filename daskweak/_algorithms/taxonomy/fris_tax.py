@@ -18,12 +18,15 @@ from daskweak._algorithms.taxonomy.fris_class import DEEP, SHALLOW, Borders
 from daskweak._algorithms.taxonomy.fris_cluster import Partition, centered, grow, prune
 from daskweak._algorithms.taxonomy.stolps import Pool, Rivalry, first_best, members_of
 from daskweak._engine import Block, Rows, new_seed, sample, sample_size
+from daskweak._kernels.fris import fris
 from daskweak._kernels.matrices import sums_by
 from daskweak._types import Float64s, Ints
 
 _PILOT_ROWS, _MOST_FAVOUR = 64, 100.0
 # With fewer rows for each stolp, neither FRiS nor the density between clusters means much.
 _ROWS_TO_SCORE, _ROWS_TO_JOIN = 8, 25
+_GROUPED, _CLEARLY_GROUPED, _FEW_ROWS = 0.2, 0.5, 24
+_RAREST = 0.1
 _GROWTH = 1.15
 # A best Q within this factor of the median Q is no peak.
 _FLAT = 1.15
@@ -58,6 +61,26 @@ def _finest(k: int) -> int:
     return 4 * k + 20
 
 
+def _qualities(pool: Pool, partitions: list[Partition], n_rows: float, blur: float) -> Float64s:
+    """A stolp's own row always scores 1, so it counts as 0, and its copies as `blur` away."""
+    scores = [0.0]
+    for each in partitions[1:]:
+        shares, rival = pool.shares[each.stolps], each.near.rival[each.stolps]
+        copies = np.maximum(shares - 1 / n_rows, 0)
+        scores.append(each.quality - shares.sum() + copies @ fris(np.minimum(blur, rival), rival))
+    return np.array(scores)
+
+
+def _stand_alone(pool: Pool, best_quality: float) -> bool:
+    """Whether the rows are clusters themselves: repeated, and hardly forming groups."""
+    if len(pool) > pool.n_drawn / 2:
+        return False
+    if len(pool) <= _FEW_ROWS:
+        return best_quality < _CLEARLY_GROUPED
+    # Many such rows of numbers are one rounded cloud, but categories aren't rounded.
+    return pool.metric.name == "hamming" and best_quality < _GROUPED
+
+
 class Taxa(NamedTuple):
     stolps: Ints
     classes: Ints
@@ -80,20 +103,25 @@ class Search:
 
     pool: Pool
     partitions: list[Partition]
+    qualities: Float64s  # Q of each
 
     @staticmethod
     def of(pool: Pool, k: int | None, most: int, r_star: float) -> Search:
         """With at most `most` stolps, but enough for k classes."""
-        most = min(most, ceil(pool.n_drawn / _ROWS_TO_SCORE) + 1)
-        most = most if k is None else max(min(most, _finest(k)), k)
-        return Search(pool, prune(pool, grow(pool, most, r_star)))
 
-    @property
-    def qualities(self) -> Float64s:
-        """Q for each number of stolps. A stolp's own row always scores 1, so it counts as 0."""
-        own_rows = np.minimum(self.pool.shares, 1 / self.pool.n_drawn)
-        scores = [each.quality - own_rows[each.stolps].sum() for each in self.partitions[1:]]
-        return np.array([0, *scores])
+        def limit(n_rows: float) -> int:
+            count = min(most, ceil(round(n_rows) / _ROWS_TO_SCORE) + 1)
+            return count if k is None else max(min(count, _finest(k)), k)
+
+        grown = grow(pool, limit(pool.n_drawn), r_star)
+        # Copies that nearly every row has tell nothing, and the others may come from rounding.
+        n_rows = min(pool.n_drawn, 1 / float(np.quantile(pool.shares, _RAREST, method="lower")))
+        partitions = prune(pool, grown[: limit(n_rows)])
+        qualities = _qualities(pool, partitions, n_rows, pool.resolution)
+        if _stand_alone(pool, qualities.max()):
+            partitions = prune(pool, grown)
+            qualities = _qualities(pool, partitions, pool.n_drawn, 0.0)
+        return Search(pool, partitions, qualities)
 
     def best(self, k: int | None, join: bool) -> Taxa:
         """With k classes, or as many as the data shows."""

@@ -117,6 +117,12 @@ class Pool:
             return 1.0
         return float(np.quantile(D, 0.5 + TIE, weights=weights, method="inverted_cdf"))
 
+    @cached_property
+    def resolution(self) -> float:
+        """A short step from a row to the nearest that differs: for rounded rows, their unit."""
+        D = self.D[:: len(self) // 256 + 1]
+        return float(np.quantile(D.min(axis=1, where=D > 0, initial=D.max()), 0.25, method="lower"))
+
     def medoid(self, members: Ints) -> int:
         totals = self.D[np.ix_(members, members)] @ self.shares[members]
         return int(members[first_best(-totals / self.spread)])
