@@ -181,5 +181,6 @@ def _require_one_level(n_clusters: int | None, distance_threshold: float | None)
     if (n_clusters is None) == (distance_threshold is None):
         raise ValueError(
             "Give either n_clusters or distance_threshold, and None for the other. "
-            f"Got {n_clusters!r} and {distance_threshold!r}."
+            f"Got {n_clusters!r} and {distance_threshold!r}. "
+            "On the command line, a distance_threshold needs -p n_clusters=null."
         )

@@ -16,7 +16,8 @@ class Krab(TreeClusterer):
     After Zagoruiko, it maximises F = ln(d · λ · h^(p / (k − 1)) / ρ̄). The cut edges have the length
     d and are λ times as long as the shortest edge beside them, both as geometric means. h is the
     evenness of the sizes, and ρ̄ the mean edge within clusters; p is 1, or less where all edges are
-    alike. That formula and its search are ours.
+    alike. An edge that only attaches strays has its length capped by their number. That formula and
+    its search are ours.
 
     The landmarks are held in the client's memory and in the model. An exact fit is one pass; a
     sample takes two, and `labels_` another.

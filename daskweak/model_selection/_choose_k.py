@@ -1,4 +1,5 @@
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -55,10 +56,11 @@ def choose_k(
     ks = checked_ks(ks, n_rows)
     tried = np.union1d(ks, np.clip([ks[0] - 1, ks[-1] + 1, ks[-1] + 2], 1, n_rows))
     weights = {} if sample_weight is None else {"sample_weight": sample_weight}
-    results = [
-        _measure(resized(estimator, parameter, k).fit(X, **weights), k, X, weights) for k in tried
-    ]
-    functional, scores = results[0][0], np.array([score for _, score in results], np.float64)
+    scores = np.empty(len(tried))
+    for i, k in enumerate(tried):
+        functional, scores[i] = _measure(
+            resized(estimator, parameter, k).fit(X, **weights), k, X, weights
+        )
 
     # A quality compares clusters, so it says nothing of a single one.
     judged = np.isfinite(scores) & ((tried > 1) | (functional.attribute != "quality_"))
@@ -75,8 +77,14 @@ def choose_k(
     return KCurve(None, ks, scores, steps, functional.name)
 
 
+def _functionals(model: Any) -> tuple[_Functional, ...]:
+    if hasattr(model, "linkage_matrix_") and getattr(model, "linkage", "ward") != "ward":
+        return (_Functional("height", "cost_", partial(_steps.of_heights, model.linkage_matrix_)),)
+    return _FUNCTIONALS
+
+
 def _measure(model: Any, k: int, X: Any, weights: dict[str, Any]) -> tuple[_Functional, float]:
-    for functional in _FUNCTIONALS:
+    for functional in _functionals(model):
         if hasattr(model, functional.attribute) and hasattr(model, functional.mark or "fit"):
             score = getattr(model, functional.attribute)
             score = score(X, **weights) if callable(score) else score

@@ -18,7 +18,7 @@ class KCurve:
     steps : array (m,)
         How marked the step at each is: from 1 up it is clear. NaN where it can't be judged.
     functional : str
-        What the scores are: "inertia", "cost", "volume", "quality", "FRiS" or "BIC".
+        What the scores are: "inertia", "cost", "height", "volume", "quality", "FRiS" or "BIC".
     """
 
     best: int | None

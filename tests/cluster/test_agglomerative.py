@@ -186,3 +186,8 @@ def test_public_data(dataset, linkage, name, least):
     data = dataset(name)
     model = AgglomerativeClustering(data["y"].max() + 1, linkage=linkage).fit(data["X"])
     assert adjusted_rand_score(data["y"], model.labels_) >= least
+
+
+def test_a_threshold_beside_the_default_number_names_the_remedy():
+    with pytest.raises(ValueError, match=r"Got 2 and 9000\..*-p n_clusters=null"):
+        AgglomerativeClustering(distance_threshold=9000).fit(np.eye(3))

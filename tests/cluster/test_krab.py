@@ -23,7 +23,14 @@ def test_equals_the_best_of_all_cuts(k, seed):
 
 def test_the_search_on_many_rows_reaches_the_plain_one():
     X, _ = make_blobs(1500, 2, centers=10 * np.eye(4, 2) - 9 * np.eye(4, 2, -2), random_state=0)
-    assert Krab(4).fit(X).quality_ == pytest.approx(PlainKrab(4, 8).fit(X).quality_)
+    assert adjusted_rand_score(Krab(4).fit_predict(X), PlainKrab(4, 8).fit(X).labels_) == 1
+
+
+def test_a_strays_edge_counts_as_its_cap():
+    X = np.r_[0:30, 40:70, 1000.0][:, None]
+    p = np.log([1] * 58 + [11, 4]).std() / 0.6
+    h, within = 4 * 30 * 31 / 61**2, (1 + (29 + 4**p) / 30) / 2
+    assert Krab(2).fit(X).quality_ == pytest.approx(np.log(11 * 11 * h**p / within))
 
 
 @pytest.mark.parametrize("n_landmarks", ["auto", 600])
@@ -32,6 +39,27 @@ def test_stray_rows_get_no_cluster(n_landmarks):
     strays = [[4, 4], [-4, 3], [0, -4], [5, -2]]
     labels = Krab(n_landmarks=n_landmarks, random_state=0).fit_predict(np.vstack([X, strays]))
     assert adjusted_rand_score(y, labels[:2000]) > 0.99
+
+
+@pytest.mark.parametrize("far", [100, 1e6])
+@pytest.mark.parametrize("d", [3, 40])
+def test_no_distance_buys_strays_a_cluster(d, far):
+    rng, y = np.random.default_rng(0), np.arange(450) % 3
+    X = rng.normal(size=(450, d)) + 12 * np.eye(d)[y]
+    labels = Krab(3).fit_predict(np.vstack([X, far * rng.normal(size=(3, d))]))
+    assert adjusted_rand_score(y, labels[:450]) == 1
+
+
+def test_a_stray_between_clusters_gets_none():
+    y = np.arange(450) % 3
+    X = np.random.default_rng(0).normal(size=(450, 2)) + np.array([[0, 0], [12, 0], [0, 900]])[y]
+    assert adjusted_rand_score(y, Krab(3).fit_predict(np.vstack([X, [0, 400]]))[:450]) == 1
+
+
+def test_a_small_far_group_comes_before_halving_a_cluster():
+    y = np.repeat([0, 1, 2], [150, 150, 5])
+    X = np.random.default_rng(0).normal(size=(305, 3)) + 30 * np.eye(3)[y]
+    assert adjusted_rand_score(y, Krab(3).fit_predict(X)) == 1
 
 
 @pytest.mark.parametrize("d", [3, 8, 40])

@@ -94,6 +94,25 @@ def test_a_cost_that_vanishes_is_a_step():
     assert choose_k(Scripted("cost_", [9, 5, 2, 0, 0, 0, 0]), X, range(1, 6)).best == 4
 
 
+@pytest.mark.parametrize("linkage", ["single", "average", "complete"])
+@pytest.mark.parametrize("seed", range(3))
+def test_choose_k_tells_gaps_from_chance_in_merge_heights(linkage, seed):
+    model = AgglomerativeClustering(linkage=linkage)
+    noise = np.random.default_rng(seed).normal(size=(240, 3))
+    corners = 12 * np.eye(4, 3)[np.arange(240) % 4]
+    assert choose_k(model, noise + corners, range(1, 9)).best == 4
+    with pytest.warns(UserWarning, match="no clear k"):
+        assert choose_k(model, noise, range(1, 9)).best is None
+
+
+@pytest.mark.filterwarnings("ignore:.*distinct")
+@pytest.mark.parametrize("model", [KMEANS, AgglomerativeClustering(linkage="average")])
+def test_choose_k_does_not_count_the_cells_of_rounded_data(model):
+    rounded = np.round((NOISE + 12 * np.eye(3, 2)[np.arange(300) % 3]) / 4)
+    assert 8 < len(np.unique(rounded, axis=0)) <= 20
+    assert choose_k(model, rounded).best == 3
+
+
 def test_a_quality_is_followed_to_its_last_great_drop():
     values = [np.nan, 6.0, 5.8, 5.7, 5.6, 2.0, 1.9, 1.7, 1.6]
     assert choose_k(Scripted("quality_", values), X, range(1, 8)).best == 5

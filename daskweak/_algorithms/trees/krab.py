@@ -3,7 +3,8 @@
 F = ln(d · λ · h^(p / (k − 1)) / ρ̄), where d and λ are geometric means over the cut edges. So each
 cut answers for itself, and a wide gap around a small taxon outweighs evenness however large k is.
 In many dimensions all lengths are alike, and even a clear gap has a λ near 1. So p ≤ 1 follows the
-spread of the edges' log lengths.
+spread of the edges' log lengths. An edge that only attaches stray rows has its length capped, or
+their distance alone would buy them a taxon.
 """
 
 from __future__ import annotations
@@ -16,7 +17,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import breadth_first_order
 
-from daskweak._algorithms.trees.tree import Tree
+from daskweak._algorithms.trees.tree import STRAY_SHARE, Tree
 from daskweak._kernels import krab as kernels
 from daskweak._kernels.matrices import sums_by
 from daskweak._types import Float64s, Ints
@@ -26,6 +27,7 @@ _MOST_SUBSETS = 1000
 _LEAST_GAIN = 1e-9
 # About the standard deviation of ln(length) for rows scattered in a plane, where p = 1.
 _FULL_CONTRAST, _LEAST_POWER = 0.6, 0.05
+_CAP_PER_STRAY = 4.0  # in median edges
 
 
 def best_cut(tree: Tree, sizes: Float64s, k: int) -> tuple[Ints, float]:
@@ -36,13 +38,28 @@ def best_cut(tree: Tree, sizes: Float64s, k: int) -> tuple[Ints, float]:
     lengths = tree.lengths[is_edge]
     tree = Tree(distinct[tree.ends[is_edge]], lengths / np.median(lengths))
     sizes = sums_by(distinct, sizes)
-    merits = np.log(tree.lengths) + np.log(tree.lengths / _shortest_adjacent(tree))
-    power = float(np.clip(np.log(tree.lengths).std() / _FULL_CONTRAST, _LEAST_POWER, 1))
-    skeleton = _Skeleton.of(tree, sizes, merits, power, k)
+    caps = _caps(tree, sizes, k)
+    spread = np.log(np.minimum(tree.lengths, caps)).std()
+    power = float(np.clip(spread / _FULL_CONTRAST, _LEAST_POWER, 1))
+    lengths = np.minimum(tree.lengths, caps**power)
+    merits = np.log(lengths) + np.log(lengths / _shortest_adjacent(tree))
+    skeleton = _Skeleton.of(Tree(tree.ends, lengths), sizes, merits, power, k)
     quality, cuts = skeleton.search(k - 1)
     kept = np.ones(len(lengths), bool)
     kept[skeleton.edges[cuts]] = False
     return tree.parts(kept)[distinct], quality
+
+
+def _caps(tree: Tree, sizes: Float64s, k: int) -> Float64s:
+    """The most that each edge counts for at p = 1, which is finite if it only attaches strays."""
+    m = tree.n_points
+    # Counted from the last merge, each node of the hierarchy comes after its parent.
+    children = 2 * m - 2 - tree.linkage_matrix()[:, :2].astype(np.int64)
+    parents = np.zeros(2 * m - 1, np.int64)
+    parents[children] = np.arange(m - 1)[::-1, None]
+    below = kernels.sums_below(parents, np.append(np.zeros(m - 1), sizes[::-1] / sizes.mean()))
+    smaller = np.minimum(*below[children.T])
+    return np.where(smaller < STRAY_SHARE * m / k, _CAP_PER_STRAY * np.maximum(smaller, 1), np.inf)
 
 
 def _shortest_adjacent(tree: Tree) -> Float64s:

@@ -11,6 +11,9 @@ from daskweak._kernels import forests
 from daskweak._kernels.matrices import frozen
 from daskweak._types import Bools, Float64s, Ints
 
+# A part with less than this share of an even cluster's rows is strays.
+STRAY_SHARE = 0.1
+
 
 @stored("point-tree")
 @dataclass(frozen=True)
