@@ -1,7 +1,7 @@
 import dask
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 from scipy.linalg import sqrtm
 from scipy.spatial.distance import directed_hausdorff
 from sklearn.metrics import hamming_loss

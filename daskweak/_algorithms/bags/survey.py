@@ -20,8 +20,8 @@ from daskweak._types import Float64s, Floats, Ints, Matrix
 _MOST_BAGS, _MOST_ROWS, _MOST_VALUES = 600, 2**16, 2**25
 # Too few to include many of a rare kind, so an instance far from these is of one.
 _N_ORDINARY = 64
-# One wild cell would decide a fourth moment, so this share of each tail is clipped; but not in a
-# column that is mostly one value, whose tails are all that it has.
+# One wild cell would decide a fourth moment, so what lies far beyond these tails is clipped; but
+# not in a column that is mostly one value, whose tails are all that it has.
 _WILD, _QUANTILE_ROWS = 0.002, 8192
 
 
@@ -62,7 +62,8 @@ def _scaling(X: Floats, standardize: bool) -> Scaling:
     """
     some = X[:: len(X) // _QUANTILE_ROWS + 1]
     low, lower, upper, high = np.quantile(some, [_WILD, 0.25, 0.75, 1 - _WILD], axis=0)
-    X = np.where(lower < upper, np.clip(X, low, high), X).astype(X.dtype)
+    reach = (high - low) / 2
+    X = np.where(lower < upper, np.clip(X, low - reach, high + reach), X).astype(X.dtype)
     unit = ColumnMoments.of(Block(0, X, None, None)).scaling()
     varies = unit.factors > 0
     if not varies.any():
