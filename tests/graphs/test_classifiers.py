@@ -191,6 +191,15 @@ def test_cora_from_its_citations(method, dataset):
     assert model.n_unreached_ == model.unreached_.sum() > 0
 
 
+def test_faint_edges_still_reach_their_rows(dataset):
+    dataset("cora")
+    W, train, _ = citations()
+    expected = PoissonLearning("precomputed").fit(W, train).unreached_
+    W = sparse.triu(W, format="csr")
+    W.data = np.exp(6 * np.random.default_rng(0).normal(size=W.nnz))
+    assert_array_equal(PoissonLearning("precomputed").fit(W, train).unreached_, expected)
+
+
 @pytest.fixture(scope="module")
 def mnist_graph(mnist):
     return build_graph(mnist[0])

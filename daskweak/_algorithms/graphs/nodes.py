@@ -176,6 +176,8 @@ def _of_leaders(scores: Float64s, leaders: Ints | None) -> Float64s:
 
 
 def _stretched(centered: Float64s, spreads: Float64s, bases: Float64s) -> Float64s:
+    # The potentials of a row sum to 0, but for the solver's error, which faint edges magnify.
+    centered = centered - centered.sum(axis=1, keepdims=True) * shares_of(np.sign(bases))
     return bases + centered * certain_spread(bases)[:, None] / np.where(spreads > 0, spreads, 1)
 
 
