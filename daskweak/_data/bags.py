@@ -10,9 +10,9 @@ import dask.array as da
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy import sparse
 
 from daskweak._data import bag_appending, bag_display, bag_files, bag_layouts, bag_tables
+from daskweak._data.bag_inputs import as_matrix, as_rows, checked_extras
 from daskweak._data.bag_parts import Parts, join_bags
 from daskweak._data.bag_values import in_order_of, per_bag
 from daskweak._data.blocks import as_row_blocks, offsets_of
@@ -63,7 +63,7 @@ class Bags:
         extras: Mapping[str, Any] | None = None,
         feature_names: Sequence[str] | None = None,
     ) -> None:
-        self.instances: da.Array = as_row_blocks(_as_matrix(instances, "instances"))
+        self.instances: da.Array = as_row_blocks(as_matrix(instances, "instances"))
         self.feature_names = None if feature_names is None else list(feature_names)
         self.offsets: Ints = np.asarray(offsets).astype(np.int64, casting="same_kind")
         n_rows = self.instances.shape[0]
@@ -78,7 +78,7 @@ class Bags:
         self.labels = None if labels is None else per_bag(labels, "labels", len(self))
         self.label_names = labels.columns.tolist() if isinstance(labels, pd.DataFrame) else None
         self.groups = None if groups is None else per_bag(groups, "groups", len(self))
-        self.extras = {k: as_row_blocks(v) for k, v in _checked_extras(extras, n_rows).items()}
+        self.extras = {k: as_row_blocks(v) for k, v in checked_extras(extras, n_rows).items()}
         if (empty := self.sizes <= 0).any():
             raise ValueError(f"Bag {self.ids[empty].item(0)!r} has no instances. Leave it out.")
 
@@ -102,8 +102,8 @@ class Bags:
         if ids is not None:
             ids = per_bag(ids, "ids", len(bags))
             names = ids.tolist()
-        bags = [_as_rows(bag, f"Bag {name!r}") for name, bag in zip(names, bags, strict=True)]
-        others = {k: [_as_rows(each, k) for each in v] for k, v in (extras or {}).items()}
+        bags = [as_rows(bag, f"Bag {name!r}") for name, bag in zip(names, bags, strict=True)]
+        others = {k: [as_rows(each, k) for each in v] for k, v in (extras or {}).items()}
         parts = join_bags(bags, others, names, np.concatenate)
         return cls(*parts[:2], ids=ids, labels=labels, groups=groups, extras=parts.extras)
 
@@ -123,13 +123,13 @@ class Bags:
         Within a bag, rows keep their order. Each of `extras` has a row for each row of X.
         """
         names = _text_names(getattr(X, "columns", []))
-        X, bag_ids = _as_matrix(X, "X"), _as_rows(bag_ids, "bag_ids")
+        X, bag_ids = as_matrix(X, "X"), as_rows(bag_ids, "bag_ids")
         if bag_ids.shape != X.shape[:1]:
             raise ValueError(
                 f"bag_ids has shape {bag_ids.shape}, but X has {X.shape[0]} rows. "
                 "Give one bag id for each row."
             )
-        extras = _checked_extras(extras, X.shape[0])
+        extras = checked_extras(extras, X.shape[0])
         (X, *others), offsets, found = group_rows([X, *extras.values()], {"bag": bag_ids})
         return cls(
             X,
@@ -325,7 +325,7 @@ class Bags:
             for name, values in columns.items()
             if values is not None
         }
-        extras = _checked_extras(self.extras, len(self.instances))
+        extras = checked_extras(self.extras, len(self.instances))
         lazy = {name: as_row_blocks(values) for name, values in extras.items()}
         names = self.label_names, self.feature_names
         return Parts(as_row_blocks(self.instances), self.offsets, found, lazy, *names)
@@ -369,45 +369,3 @@ def _text_names(columns: Iterable[Any]) -> list[str] | None:
 
 def _as_list(names: Any) -> list[Any]:
     return [names] if isinstance(names, str) else list(names)
-
-
-def _as_rows(array: Any, name: str) -> Any:
-    """A NumPy array; or, left unread, a zarr array or a dask array of known length."""
-    if isinstance(array, np.ndarray):
-        # A masked cell holds no measurement; as NaN it is refused when it is read.
-        is_masked = np.ma.is_masked(array)
-        return np.where(np.ma.getmask(array), np.nan, array) if is_masked else np.asarray(array)
-    if sparse.issparse(array):
-        raise ValueError(f"{name} is sparse, and bags are dense. Convert it with toarray().")
-    if hasattr(array, "to_dask_array"):
-        array = array.to_dask_array(lengths=True)
-    if isinstance(array, da.Array):
-        return as_row_blocks(array)
-    if hasattr(array, "chunks") and not hasattr(array, "to_numpy"):
-        return array
-    try:
-        return np.asarray(array)
-    except ValueError:
-        raise ValueError(f"{name} has rows of different lengths. Make them alike.") from None
-
-
-def _as_matrix(array: Any, name: str) -> Any:
-    array = _as_rows(array, name)
-    if array.ndim != 2:
-        raise ValueError(
-            f"{name} has shape {array.shape}. It must be 2-D: (n_instances, n_features)."
-        )
-    if array.dtype.kind not in "biuf":
-        raise ValueError(f"{name} has dtype {array.dtype}. Instances must be numbers.")
-    return array
-
-
-def _checked_extras(extras: Mapping[str, Any] | None, n_rows: int) -> dict[str, Any]:
-    arrays = {str(k): _as_rows(v, f"The extra {k!r}") for k, v in (extras or {}).items()}
-    for name, array in arrays.items():
-        if array.shape[:1] != (n_rows,):
-            raise ValueError(
-                f"The extra {name!r} has shape {array.shape}, but there are {n_rows} instances. "
-                "Give a row for each."
-            )
-    return arrays

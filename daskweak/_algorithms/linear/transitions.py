@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import softmax, xlogy
 
-from daskweak._kernels.matrices import sums_by
+from daskweak._kernels.matrices import shares_of, sums_by
 from daskweak._types import Float64s, Ints
 
 _STEPS, _TOL = 50, 1e-6
@@ -90,7 +90,7 @@ def likeliest(scored: Scored, start: Float64s) -> Estimate:
         options={"maxiter": _STEPS, "ftol": _TOL},
     )
     *_, roots = unpack(found.x)
-    return Estimate(_plausible(_as_chances(roots**2), counts), found.fun)
+    return Estimate(_plausible(shares_of(roots**2), counts), found.fun)
 
 
 def confusions(scored: Scored) -> Estimate:
@@ -98,12 +98,8 @@ def confusions(scored: Scored) -> Estimate:
     scores, y, weights = scored
     k = len(scores)
     counts = sums_by(scores.argmax(axis=0) * k + y, weights, k * k).reshape(k, k)
-    transitions = _as_chances(counts + _TINY * np.eye(k))
+    transitions = shares_of(counts + _TINY * np.eye(k))
     return Estimate(_plausible(transitions, counts.sum(axis=1)), -xlogy(counts, transitions).sum())
-
-
-def _as_chances(amounts: Float64s) -> Float64s:
-    return amounts / amounts.sum(axis=1, keepdims=True)
 
 
 def _plausible(transitions: Float64s, counts: Float64s) -> Float64s:
@@ -112,7 +108,7 @@ def _plausible(transitions: Float64s, counts: Float64s) -> Float64s:
     # A class that is mostly labelled as another is rather one that the model fails to find.
     is_lost = transitions.diagonal() <= (transitions * (1 - identity)).max(axis=1)
     is_shown = transitions * counts[:, None] >= _LEAST_COUNT * (1 - identity)
-    transitions = _as_chances(np.where(is_lost[:, None], identity, transitions * is_shown))
+    transitions = shares_of(np.where(is_lost[:, None], identity, transitions * is_shown))
     while np.linalg.norm(transitions, -2) < _LEAST_SINGULAR_VALUE:
         transitions += _LEAST_SINGULAR_VALUE * (identity - transitions)
     return transitions
