@@ -5,6 +5,7 @@ from typing import Any
 from sklearn.base import BaseEstimator
 
 from daskweak._cli import summaries
+from daskweak._cli.inputs import read_input
 from daskweak._cli.jobs import Job, Summary
 from daskweak._cli.links import link_files, read_links
 from daskweak._cli.methods import needs_labels, takes_bags, takes_label_matrix
@@ -12,8 +13,8 @@ from daskweak._cli.outputs import write_results
 from daskweak._cli.results import results_of
 from daskweak._data.bags import Bags
 from daskweak._data.columns import Columns
-from daskweak._data.locations import Location
 from daskweak._data.tables import Table
+from daskweak._locations import Location
 from daskweak._models import save
 
 MODEL = "model"
@@ -34,7 +35,7 @@ def fit(job: Job, model: BaseEstimator, wanted: Columns, links: dict[str, str | 
     files = link_files(model, links)
 
     def work(draft: Location) -> Summary:
-        source = job.read(model, wanted, draft)
+        source = read_input(job.source, model, wanted, draft)
         if isinstance(source.data, Bags):
             model.fit(source.data)
         else:

@@ -4,48 +4,32 @@ from __future__ import annotations
 
 import hashlib
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-import dask.array as da
-from sklearn.base import BaseEstimator
-
 from daskweak import __version__
 from daskweak._cli import summaries
-from daskweak._cli.methods import takes_bags
-from daskweak._data.bags import Bags
-from daskweak._data.columns import Columns, FoundColumns
-from daskweak._data.locations import Location
-from daskweak._data.reading import bags_of, find_format, open_input
+from daskweak._cli.workers import Workers
+from daskweak._data.reading import find_format
 from daskweak._data.stores import check_writable, new_store, read_mark
-from daskweak._data.tables import Table
+from daskweak._locations import Location
 
-_SCRATCH = "parsed-input"
+SCRATCH = "parsed-input"
 
 Summary: TypeAlias = dict[str, Any]
-
-
-@dataclass(frozen=True, slots=True)
-class Input:
-    data: Table | Bags
-    columns: FoundColumns | None
-    """None for a store of bags."""
-    wants_table: bool
-    """Whether to write the results as a table too, beside the zarr group."""
 
 
 @dataclass(frozen=True, slots=True)
 class Job:
     source: Location
     output: Location
-    scheduler: str | None
+    workers: Workers
     overwrite: bool
 
     @classmethod
     def of(cls, source: str, output: str, scheduler: str | None, overwrite: bool) -> Job:
-        return cls(Location.of(source), Location.of(output), scheduler, overwrite)
+        return cls(Location.of(source), Location.of(output), Workers(scheduler), overwrite)
 
     def run(self, kind: str, settings: object, work: Callable[[Location], Summary]) -> str:
         """Have `work` fill the output, unless it already holds this job. Returns what to print.
@@ -59,39 +43,13 @@ class Job:
             summary = summaries.describe(summaries.read(self.output), self.output)
             return f"This job is already done; --overwrite runs it again.\n{summary}"
         with new_store(self.output, kind, self.overwrite, {"job": identity}) as draft:
-            with self._workers(draft):
+            with self.workers.connected(draft):
                 facts = work(draft)
-            (draft / _SCRATCH).remove()
+            (draft / SCRATCH).remove()
             seconds = round(time.perf_counter() - started, 3)
             run = {"daskweak": __version__, "input": self.source.url, "seconds": seconds}
             summaries.write(draft, {"command": kind, **run, **facts})
         return summaries.describe(summaries.read(self.output), self.output)
-
-    def read(self, model: BaseEstimator, wanted: Columns, draft: Location) -> Input:
-        """The input, in the form that `model` takes."""
-        name = type(model).__name__
-        is_array = find_format(self.source)[0] in ("zarr", "npy")
-        has_bag_column = wanted.roles.get("bag") is not None
-        if has_bag_column and not takes_bags(model):
-            raise ValueError(f"{name} takes rows, not bags. Leave out --bag.")
-        # The output is the one place that every worker is known to see.
-        data = open_input(self.source, wanted, scratch=draft / _SCRATCH)
-        if isinstance(data, da.Array):
-            raise ValueError(f"{self.source} has shape {data.shape}, not (n_rows, n_features).")
-        if isinstance(data, Bags):
-            if not takes_bags(model):
-                raise ValueError(
-                    f"{self.source} holds bags, but {name} takes rows. For the instances of a "
-                    f"packed store, give {self.source / 'instances'}."
-                )
-            return Input(data, None, wants_table=True)
-        if not takes_bags(model):
-            return Input(data, data.columns, wants_table=not is_array or data.ids is not None)
-        if "bag" not in data.by_role:
-            raise ValueError(
-                f"{name} takes bags. Name their column with --bag, or give a store of bags."
-            )
-        return Input(bags_of(data), data.columns, wants_table=True)
 
     def _is_done(self, kind: str, identity: str) -> bool:
         check_writable(self.output, kind, overwrite=True)
@@ -106,18 +64,3 @@ class Job:
             f"{self.output} holds a job with another method, settings or input. "
             "Pass --overwrite to replace it, or choose another -o."
         )
-
-    @contextmanager
-    def _workers(self, draft: Location) -> Iterator[None]:
-        if self.scheduler is None:
-            yield
-            return
-        from distributed import Client
-
-        with Client(self.scheduler) as client:
-            if blind := [worker for worker, sees in client.run(draft.exists).items() if not sees]:
-                raise ValueError(
-                    f"The worker {blind[0]} cannot see {self.output}. Workers write the results, "
-                    "so choose an -o that they all share."
-                )
-            yield

@@ -9,8 +9,8 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 
 from daskweak._base.inputs import with_known_chunks
-from daskweak._data.locations import Location
 from daskweak._engine import open_column
+from daskweak._locations import Location
 from daskweak._types import Ints, Values
 
 

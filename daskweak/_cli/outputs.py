@@ -12,13 +12,14 @@ import numpy as np
 import pandas as pd
 from dask.delayed import Delayed
 
-from daskweak._cli.jobs import Input, Summary
+from daskweak._cli.inputs import Input
+from daskweak._cli.jobs import Summary
 from daskweak._cli.results import Results
 from daskweak._data.bags import Bags
 from daskweak._data.blocks import as_row_blocks, numbered_blocks
-from daskweak._data.locations import Location
 from daskweak._data.stores import new_store
 from daskweak._data.zarr_arrays import write_lazily
+from daskweak._locations import Location
 from daskweak._types import Values
 
 # What a spreadsheet can open, less the header.

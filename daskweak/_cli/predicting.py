@@ -7,12 +7,13 @@ from typing import Any
 
 from daskweak._cli import summaries
 from daskweak._cli.fitting import MODEL
+from daskweak._cli.inputs import read_input
 from daskweak._cli.jobs import Job, Summary
 from daskweak._cli.outputs import write_results
 from daskweak._cli.results import results_of
 from daskweak._data.columns import Columns, FoundColumns, listing
-from daskweak._data.locations import Location
 from daskweak._data.stores import open_store, read_mark
+from daskweak._locations import Location
 from daskweak._models import load
 
 
@@ -52,7 +53,7 @@ def predict(job: Job, path: str, roles: Mapping[str, str | None], drop: Sequence
         fitted = summaries.columns_in(summaries.read(fit))
 
     def work(draft: Location) -> Summary:
-        source = job.read(model, _SameColumns(roles, drop=drop, fitted=fitted), draft)
+        source = read_input(job.source, model, _SameColumns(roles, drop=drop, fitted=fitted), draft)
         with warnings.catch_warnings():
             # The names were matched as the input was read.
             warnings.filterwarnings("ignore", "X does not have valid feature names")

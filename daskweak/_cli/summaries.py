@@ -11,10 +11,11 @@ from sklearn.base import BaseEstimator
 
 from daskweak._data.bags import Bags
 from daskweak._data.columns import FoundColumns, listing
-from daskweak._data.locations import Location
+from daskweak._locations import Location
 
 if TYPE_CHECKING:
-    from daskweak._cli.jobs import Input, Summary
+    from daskweak._cli.inputs import Input
+    from daskweak._cli.jobs import Summary
 
 _FILE = "summary.json"
 _DIAGNOSTICS = (

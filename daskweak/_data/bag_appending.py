@@ -15,9 +15,9 @@ from daskweak._data import bag_layouts
 from daskweak._data.bag_arrays import holds_json, needs_json
 from daskweak._data.bag_parts import Parts
 from daskweak._data.columns import listing
-from daskweak._data.locations import Location
 from daskweak._data.stores import Mark, amend, open_store, sole_writer
 from daskweak._data.zarr_arrays import StoredArray
+from daskweak._locations import Location
 from daskweak._types import Values
 
 

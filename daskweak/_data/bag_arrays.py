@@ -10,8 +10,8 @@ import pandas as pd
 import zarr
 
 from daskweak._data.blocks import max_block_rows, rows_per_block
-from daskweak._data.locations import Location
 from daskweak._data.zarr_arrays import create_array
+from daskweak._locations import Location
 from daskweak._types import Values
 
 # A small store's chunks have this much room, so that appending doesn't make countless tiny files.

@@ -13,9 +13,9 @@ import numpy as np
 from daskweak._data.bag_parts import Parts, instances_key, join_bags
 from daskweak._data.columns import listing
 from daskweak._data.hdf5_arrays import hdf5_members
-from daskweak._data.locations import Location, PathLike
 from daskweak._data.npy_arrays import NpyArray, npz_members
 from daskweak._data.runs import stack_lazily
+from daskweak._locations import Location, PathLike
 
 _READERS: dict[str, Callable[[Location], Mapping[str, Any]]] = {
     ".npy": lambda file: {"instances": NpyArray.open(file)},

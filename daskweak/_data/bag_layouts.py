@@ -20,10 +20,10 @@ from daskweak._data.bag_arrays import as_json, create_for, decoded, encoded
 from daskweak._data.bag_parts import Parts, instances_key, join_bags
 from daskweak._data.bag_values import as_values
 from daskweak._data.blocks import cut, numbered_blocks
-from daskweak._data.locations import Location, natural_order
 from daskweak._data.runs import stack_lazily
 from daskweak._data.stores import Mark, new_store, open_store, read_mark
 from daskweak._data.zarr_arrays import StoredArray, fill_lazily, read_lazily, write_rows
+from daskweak._locations import Location, natural_order
 
 # The per-bag arrays of the packed layout, and the attributes that hold them in the nested one.
 _ATTRIBUTES = {"ids": "id", "labels": "label", "groups": "group"}

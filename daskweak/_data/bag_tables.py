@@ -12,7 +12,7 @@ import pandas as pd
 
 from daskweak._data.columns import Columns, label_roles, listing
 from daskweak._data.flags import as_flags
-from daskweak._data.locations import Location
+from daskweak._locations import Location
 from daskweak._types import Values
 
 # What pandas and DuckDB call a first column without a name.

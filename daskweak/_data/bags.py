@@ -20,8 +20,8 @@ from daskweak._data.columns import Columns, FoundColumns, label_roles
 from daskweak._data.flags import as_flags
 from daskweak._data.frames import split_frame
 from daskweak._data.grouping import group_rows
-from daskweak._data.locations import Location, PathLike
 from daskweak._data.runs import take_runs
+from daskweak._locations import Location, PathLike
 from daskweak._types import Ints, Values
 
 Selection: TypeAlias = slice | Sequence[int] | Values

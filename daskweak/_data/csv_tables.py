@@ -27,8 +27,8 @@ import pyarrow.compute as pc
 
 from daskweak._data.blocks import max_block_rows, unique_name
 from daskweak._data.columns import Columns, FoundColumns, check_same_columns, listing
-from daskweak._data.locations import Location
 from daskweak._data.tables import Role, Table, assemble, bad_cell, first_gap
+from daskweak._locations import Location
 from daskweak._types import Values
 
 # Cells arrive as text, so 007 and NA stay as they are. No line is a comment, no folder a column.

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from daskweak._data.locations import Location
+from daskweak._locations import Location
 from daskweak._types import Values
 
 

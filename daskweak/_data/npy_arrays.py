@@ -17,7 +17,7 @@ from dask.base import tokenize
 from numpy.lib import format as npy
 
 from daskweak._data.blocks import cut, from_readers, rows_per_block
-from daskweak._data.locations import Location
+from daskweak._locations import Location
 from daskweak._types import Values
 
 

@@ -17,8 +17,8 @@ from dask.base import tokenize
 
 from daskweak._data.blocks import offsets_of, rows_per_block
 from daskweak._data.columns import Columns, check_same_columns
-from daskweak._data.locations import Location
 from daskweak._data.tables import LEAVE_OUT, Role, Table, assemble, bad_cell, first_gap
+from daskweak._locations import Location
 from daskweak._types import Values
 
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"

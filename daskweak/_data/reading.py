@@ -10,11 +10,11 @@ import zarr
 
 from daskweak._data.bags import Bags, bags_from_columns
 from daskweak._data.columns import Columns, label_roles, listing
-from daskweak._data.locations import Location, PathLike
 from daskweak._data.npy_arrays import read_npy
 from daskweak._data.stores import ZARR_KINDS, open_store, read_mark
 from daskweak._data.tables import Table
 from daskweak._data.zarr_arrays import StoredArray, read_lazily
+from daskweak._locations import Location, PathLike
 
 Column: TypeAlias = str | int
 Format: TypeAlias = Literal["zarr", "npy", "parquet", "csv"]

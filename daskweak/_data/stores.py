@@ -13,7 +13,7 @@ from typing import Any
 
 import locket
 
-from daskweak._data.locations import Location
+from daskweak._locations import Location
 
 FORMAT = 1
 

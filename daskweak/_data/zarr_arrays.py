@@ -23,8 +23,8 @@ from daskweak._data.blocks import (
     rows_per_block,
     unique_name,
 )
-from daskweak._data.locations import Location
 from daskweak._data.stores import Mark, StoreError, read_mark
+from daskweak._locations import Location
 from daskweak._types import Values
 
 

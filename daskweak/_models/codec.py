@@ -19,7 +19,7 @@ from sklearn.pipeline import Pipeline
 
 from daskweak._data.records import RECORDS
 from daskweak._models import foreign
-from daskweak._models.registry import estimators
+from daskweak._models.registry import savable
 from daskweak._types import Values
 
 Json: TypeAlias = Any
@@ -32,7 +32,7 @@ class Encoder:
         self.arrays: dict[str, Values] = {}
         self.lazy_arrays: dict[str, da.Array] = {}
         self._learners: dict[int, Json] = {}
-        self._estimator_names = {cls: name for name, cls in estimators().items()}
+        self._estimator_names = {cls: name for name, cls in savable().items()}
         self._record_names = {cls: name for name, cls in RECORDS.items()}
 
     def encode(self, value: Any, where: str) -> Json:
@@ -177,7 +177,7 @@ class Decoder:
             case {"type": "record", "name": name, "fields": fields}:
                 return _known(RECORDS, name)(**self._fields(fields))
             case {"type": "estimator", "name": name, "params": params, "fitted": fitted}:
-                model = _known(estimators(), name)(**self._fields(params))
+                model = _known(savable(), name)(**self._fields(params))
                 vars(model).update(self._fields(fitted))
                 return model
             case {"type": "pipeline", "params": params}:

@@ -12,11 +12,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from daskweak import __version__
 from daskweak._data.blocks import as_row_blocks
-from daskweak._data.locations import Location, PathLike
 from daskweak._data.stores import StoreError, new_store, open_store
 from daskweak._data.zarr_arrays import StoredArray, read_lazily, write_lazily
+from daskweak._locations import Location, PathLike
 from daskweak._models.codec import Decoder, Encoder
-from daskweak._models.registry import estimators
+from daskweak._models.registry import savable
 
 _TREE = "model.json"
 _ARRAYS = "arrays.npz"
@@ -28,7 +28,7 @@ def save(model: BaseEstimator, path: PathLike, overwrite: bool = False) -> None:
     Lazy per-row results, such as `labels_`, are not part of a model. With `overwrite`, a model at
     `path` is replaced once the new one is complete; nothing else there ever is.
     """
-    if type(model) not in estimators().values():
+    if type(model) not in savable().values():
         raise ValueError(
             f"Cannot save a {type(model).__module__}.{type(model).__qualname__}: "
             "save takes one of daskweak's own estimators."

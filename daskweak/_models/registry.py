@@ -13,8 +13,7 @@ from daskweak._data.columns import did_you_mean
 
 
 @cache
-def families() -> Mapping[str, Mapping[str, type[BaseEstimator]]]:
-    """Estimator classes by subpackage, then by public name."""
+def _public() -> Mapping[str, Mapping[str, type[BaseEstimator]]]:
     found = {}
     for module in pkgutil.iter_modules(daskweak.__path__):
         if module.name.startswith("_"):
@@ -29,9 +28,19 @@ def families() -> Mapping[str, Mapping[str, type[BaseEstimator]]]:
     return {name: members for name, members in found.items() if members}
 
 
+def families() -> Mapping[str, Mapping[str, type[BaseEstimator]]]:
+    """The methods by subpackage, then by public name. What only prepares a table is no method."""
+    return {name: members for name, members in _public().items() if name != "tables"}
+
+
 def estimators() -> dict[str, type[BaseEstimator]]:
-    """Estimator classes by public name."""
+    """The methods by public name."""
     return {name: cls for members in families().values() for name, cls in members.items()}
+
+
+def savable() -> dict[str, type[BaseEstimator]]:
+    """The methods and the transformers of tables, by public name."""
+    return {name: cls for members in _public().values() for name, cls in members.items()}
 
 
 def find_estimator(method: str) -> type[BaseEstimator]:

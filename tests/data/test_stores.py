@@ -10,7 +10,7 @@ from numpy.testing import assert_array_equal
 
 import daskweak
 from daskweak._data.bags import Bags
-from daskweak._data.locations import Location
+from daskweak._locations import Location
 
 
 def bags_of(value):
