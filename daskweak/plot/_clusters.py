@@ -1,11 +1,10 @@
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from sklearn.decomposition import PCA
 
 from daskweak._base import inputs
 from daskweak._base.parameters import (
@@ -16,19 +15,19 @@ from daskweak._base.parameters import (
     generator,
     integer,
 )
-from daskweak._engine import Block, Rows, Sample, new_seed, open_rows, sample, sample_size, session
-from daskweak._kernels.matrices import dense
-from daskweak._types import Float64s, Ints, Matrix
+from daskweak._engine import session
+from daskweak._types import Float64s
 from daskweak.metrics._labels import Clusters
 from daskweak.plot._axes import given_or_new
-from daskweak.plot._palette import GREY, colour
+from daskweak.plot._palette import palette
+from daskweak.plot._scatter import Scatter
 from daskweak.plot._text import as_written, shortened
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _ALLOWED = {"max_points": integer(1), "legend": BOOLEAN, "random_state": RANDOM_STATE}
-_LEAST_OF_A_CLUSTER, _MOST_IN_LEGEND = 30, 15
+_MOST_IN_LEGEND = 15
 # Axes whose ranges differ by more than this factor are taken to be in different units.
 _ALIKE_RANGES = 5
 
@@ -70,33 +69,28 @@ def clusters(
     with session("plot.clusters"):
         X, names, centers = _selected(X, columns, centers)
         found = Clusters.of(labels, X.shape[0])
-        shown = _sample(open_rows(X, found.codes), found.sizes, max_points, new_seed(rng))
-    shown = shown[rng.permutation(len(shown))]  # so that no cluster always lies on top
-    codes, ax = np.asarray(shown.y), given_or_new(ax)
-    if len(names) == 1:
-        points = np.column_stack([dense(shown.X), codes + rng.uniform(-0.3, 0.3, len(codes))])
-        names = [*names, "cluster"]
+        shown = Scatter.of(X, names, found, max_points, rng)
+    points, codes, ax = shown.points, shown.codes, given_or_new(ax)
+    if shown.project is None:
         ax.set_yticks([])
         for center in [] if centers is None else centers.ravel():
             ax.axvline(center, color="black", linewidth=0.8)
     else:
-        project, names = _projection(shown.X, names)
-        points = project(shown.X)
         if centers is not None:
-            x, y = project(centers).T
+            x, y = shown.project(centers).T
             ax.scatter(x, y, 70, "black", marker="X", edgecolors="white", zorder=3)
         if np.ptp(points, axis=0).max() < _ALIKE_RANGES * np.ptp(points, axis=0).min():
             ax.set_aspect("equal", adjustable="datalim")
-    palette, counts = _palette(found), np.bincount(codes)
+    shades, counts = palette(found.names), np.bincount(codes)
     # The fewer points a cluster has, the larger they are.
     areas = np.clip(10_000 / (np.count_nonzero(counts) * counts[codes]), 3, 20)
-    colours, many = [palette[code] for code in codes], len(codes) > 2000
+    colours, many = [shades[code] for code in codes], len(codes) > 2000
     ax.scatter(points[:, 0], points[:, 1], areas, colours, linewidths=0, rasterized=many)
-    as_written(ax.set_xlabel(names[0]), ax.set_ylabel(names[1]))
-    if len(shown) < X.shape[0]:
-        ax.set_title(f"{len(shown):,} of {X.shape[0]:,} rows")
+    as_written(ax.set_xlabel(shown.titles[0]), ax.set_ylabel(shown.titles[1]))
+    if len(codes) < X.shape[0]:
+        ax.set_title(f"{len(codes):,} of {X.shape[0]:,} rows")
     if legend:
-        _legend(ax, found, palette)
+        _legend(ax, found, shades)
     return ax
 
 
@@ -125,39 +119,13 @@ def _positions(columns: Any, names: list[Any]) -> list[int]:
     return [known[column] for column in columns]
 
 
-def _by_cluster(values: Float64s, block: Block) -> Float64s:
-    return values[np.asarray(block.y)]
-
-
-def _sample(rows: Rows, sizes: Ints, max_points: int, seed: int) -> Sample:
-    size = sample_size(rows, max_points)
-    least = min(_LEAST_OF_A_CLUSTER, size / len(sizes))
-    importance = np.maximum(least / sizes * rows.n_rows / size, 1)
-    return sample(rows, size, seed, partial(_by_cluster, importance))
-
-
-def _projection(X: Matrix, names: list[str]) -> tuple[Callable[[Matrix], Any], list[str]]:
-    if X.shape[1] == 2 or X.shape[0] < 3 or not np.any(dense(X.max(axis=0) - X.min(axis=0))):
-        return lambda rows: dense(rows[:, :2]), names[:2]
-    solver = "randomized" if isinstance(X, np.ndarray) else "arpack"
-    pca = PCA(2, svd_solver=solver, random_state=0).fit(X.astype(np.float64))
-    shares = enumerate(pca.explained_variance_ratio_, 1)
-    return pca.transform, [f"component {i} ({share:.0%} of the variance)" for i, share in shares]
-
-
-def _palette(found: Clusters) -> list[Any]:
-    is_noise = np.array([str(name) in ("-1", "-1.0") for name in found.names])
-    numbers = np.cumsum(~is_noise) - 1
-    return [GREY if noise else colour(n) for noise, n in zip(is_noise, numbers, strict=True)]
-
-
-def _legend(ax: Axes, found: Clusters, palette: list[Any]) -> None:
+def _legend(ax: Axes, found: Clusters, shades: list[str]) -> None:
     from matplotlib.lines import Line2D
 
     k = len(found.sizes)
     listed = np.sort(np.argsort(-found.sizes, kind="stable")[:_MOST_IN_LEGEND])
     box = ax.legend(
-        [Line2D([], [], color=palette[i], marker="o", linestyle="") for i in listed],
+        [Line2D([], [], color=shades[i], marker="o", linestyle="") for i in listed],
         [f"{shortened(found.names[i])} ({found.sizes[i]:,})" for i in listed],
         title="cluster (rows)" if len(listed) == k else f"largest of {k:,} (rows)",
         loc="upper left",

@@ -43,21 +43,37 @@ def convergence(model: Any, *, ax: Axes | None = None) -> Axes:
         raise ValueError(f"This {name} has no history_. Give a fitted model that iterates.")
     ax, history = given_or_new(ax), np.asarray(model.history_, np.float64)
     _line(ax, np.arange(1, len(history) + 1), history)
-    outcomes = {True: "converged in", False: "not converged after", None: "ran for"}
-    outcome, plural = outcomes[getattr(model, "converged_", None)], "s" * (len(history) != 1)
-    ax.set_title(f"{name}: {outcome} {len(history)} iteration{plural}")
-    meanings = (meaning for sign, meaning in _HISTORIES.items() if hasattr(model, sign))
-    ax.set(xlabel="iteration", ylabel=next(meanings, "history_"))
+    ax.set_title(f"{name}: {outcome_of(model)}")
+    ax.set(xlabel="iteration", ylabel=meaning_of_history(model))
     return ax
+
+
+def outcome_of(model: Any) -> str:
+    """How a fit with a `history_` ended, such as "converged in 7 iterations"."""
+    outcomes = {True: "converged in", False: "not converged after", None: "ran for"}
+    outcome, n = outcomes[getattr(model, "converged_", None)], len(model.history_)
+    return f"{outcome} {n} iteration{'s' * (n != 1)}"
+
+
+def meaning_of_history(model: Any) -> str:
+    return next((text for sign, text in _HISTORIES.items() if hasattr(model, sign)), "history_")
+
+
+def log_floor(values: Float64s) -> float | None:
+    """The power of ten where a logarithmic axis should start, or None if a linear one suits."""
+    finite = values[np.isfinite(values)]
+    positive = finite[finite > 0]
+    if len(positive) and finite.min() >= 0 and positive.max() > _WIDE_RANGE * positive.min():
+        return float(10 ** np.floor(np.log10(positive.min())))
+    return None
 
 
 def _line(ax: Axes, steps: Any, values: Float64s) -> None:
     ax.plot(steps, values, marker="o" if len(steps) <= _MOST_MARKERS else "", markersize=4)
     ax.locator_params(axis="x", integer=True, min_n_ticks=1)
-    finite = values[np.isfinite(values)]
-    positive = finite[finite > 0]
-    if len(positive) and finite.min() >= 0 and positive.max() > _WIDE_RANGE * positive.min():
-        if len(positive) == len(finite):
-            ax.set_yscale("log")
-        else:  # An exact fixed point is 0, which a logarithmic axis would leave out.
-            ax.set_yscale("symlog", linthresh=10 ** np.floor(np.log10(positive.min())))
+    if (floor := log_floor(values)) is None:
+        return
+    if 0 in values:  # An exact fixed point, which a logarithmic axis would leave out.
+        ax.set_yscale("symlog", linthresh=floor)
+    else:
+        ax.set_yscale("log")

@@ -50,7 +50,7 @@ def instance_scores(
     if isinstance(predicted, list):  # a set of labels
         predicted = model.classes_[np.flatnonzero(predicted)].tolist()
     scores, label = _scores(model, one, label)
-    places, shown = _places(one, coords), _shown(scores)
+    places, shown = places_of(one, coords), best_and_some(scores, _MOST_POINTS)
     points = np.column_stack([np.arange(len(scores)), scores]) if places is None else places
     ringed = shown[scores[shown] > 0][-_MOST_RINGS:]
 
@@ -78,14 +78,22 @@ def _scores(model: Any, one: Bags, label: Any) -> tuple[Float64s, Any]:
     scores, classes = np.asarray(model.instance_scores(one)), model.classes_.tolist()
     if label is not None and label not in classes:
         raise ValueError(f"label={label!r} is not one of the model's classes, {classes}.")
+    if scores.ndim == 2 and label is None:
+        label = classes[model.decision_function(one).argmax()]
+    return scores_for(model, scores, label)
+
+
+def scores_for(model: Any, scores: Float64s, label: Any) -> tuple[Float64s, Any]:
+    """A model's instance scores as they speak for `label`, or else for the positive class."""
+    classes = model.classes_.tolist()
     if scores.ndim == 2:
-        label = classes[model.decision_function(one).argmax()] if label is None else label
         return scores[:, classes.index(label)], label
     positive = classes[classes.index(getattr(model, "negative_class_", classes[0])) - 1]
     return (scores, positive) if label in (None, positive) else (-scores, label)
 
 
-def _places(one: Bags, coords: Any) -> Float64s | None:
+def places_of(one: Bags, coords: Any) -> Float64s | None:
+    """Where the instances of a single bag lie, if that is known."""
     if coords is None and "coords" not in one.extras:
         return None
     coords = "coords" if coords is None else coords
@@ -104,8 +112,8 @@ def _places(one: Bags, coords: Any) -> Float64s | None:
     return np.asarray(coords, np.float64)
 
 
-def _shown(scores: Float64s) -> Ints:
+def best_and_some(scores: Float64s, most: int) -> Ints:
     """In ascending order of score. Of too many, the best and a share of the rest."""
     order = np.argsort(scores, kind="stable")
-    rest, best = np.split(order, [max(len(order) - _MOST_POINTS // 2, 0)])
-    return np.append(rest[:: 1 + len(rest) // (_MOST_POINTS // 2 + 1)], best)
+    rest, best = np.split(order, [max(len(order) - most // 2, 0)])
+    return np.append(rest[:: 1 + len(rest) // (most // 2 + 1)], best)
