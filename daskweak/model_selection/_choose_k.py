@@ -4,11 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from daskweak._base.labelled import count_rows
 from daskweak._engine import warn
 from daskweak._types import Float64s, Ints
 from daskweak.model_selection import _steps
 from daskweak.model_selection._curve import KCurve
-from daskweak.model_selection._labelled import count_rows
 from daskweak.model_selection._sizes import checked_ks, resized, size_parameter
 
 

@@ -7,8 +7,8 @@ from sklearn.base import clone
 
 from daskweak._algorithms.contingency import cross_tabulate
 from daskweak._base import inputs, labels
+from daskweak._base.labelled import count_rows
 from daskweak._base.parameters import NOT_NEGATIVE, check_parameters, integer
-from daskweak.model_selection._labelled import count_rows
 from daskweak.model_selection._sizes import labels_of, resized, size_parameter
 
 Goal = Callable[[Any], float]

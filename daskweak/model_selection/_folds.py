@@ -4,9 +4,9 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.model_selection import BaseCrossValidator, StratifiedGroupKFold, StratifiedKFold
 
+from daskweak._base.labelled import Labelled, count_rows
 from daskweak._base.parameters import BOOLEAN, RANDOM_STATE, Allowed, check_parameters, integer
 from daskweak._types import Ints
-from daskweak.model_selection._labelled import Labelled, count_rows
 
 
 class SemiSupervisedKFold(BaseCrossValidator):

@@ -8,11 +8,11 @@ from sklearn.base import clone
 from sklearn.utils import get_tags
 
 from daskweak._base import inputs
+from daskweak._base.labelled import count_rows
 from daskweak._base.parameters import FRACTION, RANDOM_STATE, check_parameters, generator, integer
 from daskweak._engine import new_seed, warn
 from daskweak._types import Float64s
 from daskweak.metrics import adjusted_rand_score
-from daskweak.model_selection._labelled import count_rows
 from daskweak.model_selection._sizes import labels_of
 from daskweak.model_selection._subsets import Subset
 
