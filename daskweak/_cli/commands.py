@@ -118,10 +118,10 @@ def fit(
       daskweak fit binary-relevance photos.csv -o out --label sea --label sky
     """
     with _plain_messages():
-        from daskweak._cli import fitting, jobs, methods
+        from daskweak._cli import fitting, jobs, parameters
         from daskweak._data.columns import Columns, label_roles
 
-        model = methods.build(method, methods.parse_params(params))
+        model = parameters.build(method, parameters.parse_params(params))
         job = jobs.Job.of(source, output, scheduler, overwrite)
         roles |= label_roles(list(labels) if len(labels) > 1 else next(iter(labels), None))
         links = {"must_link": must_link, "cannot_link": cannot_link}

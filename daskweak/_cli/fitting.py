@@ -10,12 +10,12 @@ from daskweak._cli.jobs import Job, Summary
 from daskweak._cli.links import link_files, read_links
 from daskweak._cli.methods import needs_labels, takes_bags, takes_label_matrix
 from daskweak._cli.outputs import write_results
-from daskweak._cli.results import results_of
 from daskweak._data.bags import Bags
 from daskweak._data.columns import Columns
 from daskweak._data.tables import Table
 from daskweak._locations import Location
 from daskweak._models import save
+from daskweak.tables._results import results_of
 
 MODEL = "model"
 
@@ -42,7 +42,9 @@ def fit(job: Job, model: BaseEstimator, wanted: Columns, links: dict[str, str | 
             pairs = {kind: read_links(file, source.data.ids) for kind, file in files.items()}
             model.fit(source.data.X, _labels_of(source.data), **pairs)
         save(model, draft / MODEL)
-        outputs = write_results(draft, results_of(model, source.data, is_training=True), source)
+        outputs = write_results(
+            draft, results_of(model, getattr(source.data, "X", source.data), fitted=True), source
+        )
         return {
             **summaries.of_model(model),
             **summaries.of_rules(model, source),

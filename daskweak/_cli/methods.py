@@ -1,52 +1,12 @@
-"""Estimators as the command line sees them: built from text, and described by their docstrings."""
+"""Estimators as the command line sees them: what they take, and their docstrings."""
 
 import inspect
 import re
-from collections.abc import Iterable, Mapping
-from typing import Any
 
-import yaml
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils import get_tags
 
-from daskweak._data.columns import did_you_mean
 from daskweak._models import families, find_estimator
-
-
-class _Loader(yaml.SafeLoader):
-    """YAML that also reads 1e-4 and None as Python's users mean them, not as text."""
-
-
-_Loader.add_implicit_resolver(
-    "tag:yaml.org,2002:float", re.compile(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$"), "-+.0123456789"
-)
-_Loader.add_implicit_resolver("tag:yaml.org,2002:null", re.compile("None$"), "N")
-
-
-def parse_params(settings: Iterable[str]) -> dict[str, Any]:
-    params = {}
-    for setting in settings:
-        name, equals, text = setting.partition("=")
-        if not equals:
-            raise ValueError(f"-p takes NAME=VALUE, such as n_clusters=10; got {setting!r}.")
-        try:
-            params[name.strip().replace("-", "_")] = yaml.load(text, _Loader)
-        except yaml.YAMLError as error:
-            raise ValueError(
-                f"The value of -p {name} is not valid YAML: {text!r}. "
-                "Write a list as [1, 2] and a mapping as '{a: 1, b: 2}'."
-            ) from error
-    return params
-
-
-def build(method: str, params: Mapping[str, Any]) -> BaseEstimator:
-    model = find_estimator(method)()
-    known = model.get_params()
-    for name in params:
-        if name not in known:
-            hint = did_you_mean(name, known)
-            raise ValueError(f"{type(model).__name__} has no parameter {name!r}. {hint}")
-    return model.set_params(**params)
 
 
 def takes_bags(model: BaseEstimator) -> bool:
@@ -75,7 +35,7 @@ def overview() -> str:
 
 def describe(method: str) -> str:
     """The docstring up to the end of its parameters, between a usage line and the defaults."""
-    model = build(method, {})
+    model = find_estimator(method)()
     name = type(model).__name__
     usage = f"daskweak fit {name} INPUT -o OUT"
     usage += " --bag COL" * takes_bags(model) + " --label COL" * needs_labels(model)

@@ -10,11 +10,11 @@ from daskweak._cli.fitting import MODEL
 from daskweak._cli.inputs import read_input
 from daskweak._cli.jobs import Job, Summary
 from daskweak._cli.outputs import write_results
-from daskweak._cli.results import results_of
 from daskweak._data.columns import Columns, FoundColumns, listing
 from daskweak._data.stores import open_store, read_mark
 from daskweak._locations import Location
 from daskweak._models import load
+from daskweak.tables._results import results_of
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ def predict(job: Job, path: str, roles: Mapping[str, str | None], drop: Sequence
         with warnings.catch_warnings():
             # The names were matched as the input was read.
             warnings.filterwarnings("ignore", "X does not have valid feature names")
-            results = results_of(model, source.data, is_training=False)
+            results = results_of(model, getattr(source.data, "X", source.data))
         outputs = write_results(draft, results, source)
         about = {"method": type(model).__name__, "model": fit.url}
         return {**about, **summaries.of_input(source), **outputs}

@@ -14,8 +14,9 @@ from sklearn.base import is_classifier
 from sklearn.metrics import adjusted_rand_score
 
 import daskweak
-from daskweak._cli import main, outputs
-from daskweak._cli.methods import parse_params, takes_label_matrix
+from daskweak._cli import main, sheets
+from daskweak._cli.methods import takes_label_matrix
+from daskweak._cli.parameters import parse_params
 from daskweak._data.bags import Bags
 from daskweak._models import estimators
 from daskweak.cluster import KMeans
@@ -264,7 +265,7 @@ def test_users_text_stays_text_in_csv(table):
 
 
 def test_many_predictions_go_to_parquet(table, monkeypatch):
-    monkeypatch.setattr(outputs, "MAX_CSV_ROWS", 119)
+    monkeypatch.setattr(sheets, "MAX_FILE_ROWS", 119)
     assert "predictions.parquet" in run(KMEANS)
     found = pd.read_parquet("out/predictions.parquet")
     assert found["id"].tolist() == table["id"].tolist()
