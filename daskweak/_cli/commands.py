@@ -1,46 +1,10 @@
 """The commands and their options. Each imports its work late, so that --help answers at once."""
 
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
 
 import click
 
 from daskweak import __version__
-
-_USERS_MISTAKES = (
-    ValueError,
-    FileNotFoundError,
-    FileExistsError,
-    NotADirectoryError,
-    IsADirectoryError,
-    PermissionError,
-)
-
-
-class BadInput(click.ClickException):
-    exit_code = 2
-
-
-@contextmanager
-def _plain_messages() -> Iterator[None]:
-    """Errors and warnings as sentences, without a traceback or a line of source."""
-
-    def show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-        click.echo(f"Warning: {message}", err=True)
-
-    with warnings.catch_warnings():
-        warnings.showwarning = show_warning
-        try:
-            yield
-        except _USERS_MISTAKES as error:
-            raise BadInput(str(error)) from error
-        except BrokenPipeError:
-            raise  # click ends quietly.
-        except OSError as error:
-            raise click.ClickException(str(error)) from error
-
+from daskweak._cli.messages import plain_messages
 
 _input = click.argument("source", metavar="INPUT")
 _output = click.option("-o", "--output", required=True, metavar="DIR", help="The folder to write.")
@@ -117,7 +81,7 @@ def fit(
       daskweak fit label-propagation table.csv -o out --id id --label class
       daskweak fit binary-relevance photos.csv -o out --label sea --label sky
     """
-    with _plain_messages():
+    with plain_messages():
         from daskweak._cli import fitting, jobs, parameters
         from daskweak._data.columns import Columns, label_roles
 
@@ -151,7 +115,7 @@ def predict(
     FIT is the output folder of `daskweak fit`, or a model from `daskweak.save`. The columns of
     INPUT are matched by name, in any order.
     """
-    with _plain_messages():
+    with plain_messages():
         from daskweak._cli import jobs, predicting
 
         job = jobs.Job.of(source, output, scheduler, overwrite)
@@ -162,7 +126,7 @@ def predict(
 @click.argument("method", required=False)
 def methods(method: str | None) -> None:
     """List the methods, or describe one and its parameters."""
-    with _plain_messages():
+    with plain_messages():
         from daskweak._cli.methods import describe, overview
 
         click.echo(overview() if method is None else describe(method))
