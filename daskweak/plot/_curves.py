@@ -56,7 +56,7 @@ def outcome_of(model: Any) -> str:
 
 
 def meaning_of_history(model: Any) -> str:
-    return next((text for sign, text in _HISTORIES.items() if hasattr(model, sign)), "history_")
+    return next((text for sign, text in _HISTORIES.items() if hasattr(model, sign)), "objective")
 
 
 def log_floor(values: Float64s) -> float | None:

@@ -4,10 +4,17 @@ from functools import cache
 from typing import Any
 
 import jinja2
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, is_classifier
 
 from daskweak._cli.inputs import Input
+from daskweak._cli.report import curves, groups
+from daskweak._cli.report.evidence import evidence_of
+from daskweak._cli.report.picture import picture_of
+from daskweak._cli.report.rows import doubts_of, open_results
+from daskweak._data.bags import Bags
+from daskweak._engine import session
 from daskweak._locations import Location
+from daskweak.plot._palette import GREY
 
 REPORT = "report.html"
 
@@ -15,10 +22,59 @@ REPORT = "report.html"
 def write_report(
     folder: Location, summary: dict[str, Any], model: BaseEstimator, source: Input
 ) -> None:
-    """Write the page into `folder`, whose result.zarr is complete."""
-    (folder / REPORT).write_text(_templates().get_template("page.html").render(summary=summary))
+    """Write the page into `folder`, whose result.zarr is complete. It takes one pass over X."""
+    results, data = open_results(folder), source.data
+    with session("report"):
+        picture = picture_of(results, source, summary)
+        doubts = doubts_of(results, data)
+        evidence = evidence_of(results, model, data) if isinstance(data, Bags) else []
+    page = _templates().get_template("page.html")
+    text = page.render(
+        summary=summary,
+        unit="bag" if isinstance(data, Bags) else "row",
+        total=summary.get("n_bags") or summary["n_rows"],
+        is_classifier=is_classifier(model),
+        has_label_sets="labels" in results and results["labels"].ndim == 2,
+        colour_of=lambda label: picture.colours.get(str(label), GREY),
+        sizes=groups.sizes_of(summary),
+        segments=groups.segments_of(summary),
+        picture=picture,
+        k_curve=curves.k_curve_of(summary),
+        convergence=curves.convergence_of(summary, model),
+        doubts=doubts,
+        evidence=evidence,
+    )
+    (folder / REPORT).write_text(text)
 
 
 @cache
 def _templates() -> jinja2.Environment:
-    return jinja2.Environment(loader=jinja2.PackageLoader(__package__), autoescape=True)
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters.update(number=_number, percent=_percent, counted=_counted)
+    return templates
+
+
+def _number(value: Any) -> str:
+    """Whole numbers in full, and others to about three digits."""
+    if isinstance(value, int) or (isinstance(value, float) and 100 <= abs(value) < 1e12):
+        return f"{value:,.0f}"
+    if isinstance(value, float):
+        return f"{value:#.3g}"
+    return "–" if value is None else str(value)
+
+
+def _percent(share: float | None) -> str:
+    """Never rounded to none or to all."""
+    if share is None:
+        return "–"
+    return "<1%" if 0 < share < 0.01 else ">99%" if 0.99 < share < 1 else f"{share:.0%}"
+
+
+def _counted(n: int, noun: str) -> str:
+    ending = "" if n == 1 else "es" if noun.endswith("s") else "s"
+    return f"{n:,} {noun}{ending}"

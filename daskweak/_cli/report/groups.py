@@ -1,0 +1,33 @@
+"""The clusters or classes that the page has room for."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from heapq import nlargest
+from typing import Any
+
+_MOST_LISTED = 15
+
+
+@dataclass(frozen=True, slots=True)
+class Sizes:
+    listed: dict[str, int]
+    others: list[int]
+
+
+def largest(sizes: dict[str, int]) -> dict[str, int]:
+    """As many as a list has room for, in their own order."""
+    kept = set(nlargest(_MOST_LISTED, sizes, key=sizes.__getitem__))
+    return {label: size for label, size in sizes.items() if label in kept}
+
+
+def sizes_of(summary: dict[str, Any]) -> Sizes:
+    listed = largest(summary["sizes"])
+    return Sizes(listed, [size for label, size in summary["sizes"].items() if label not in listed])
+
+
+def segments_of(summary: dict[str, Any]) -> dict[str, list[dict[str, Any]]]:
+    """The records of summary.json's "segments", by cluster."""
+    by_cluster = defaultdict(list)
+    for record in summary.get("segments", []):
+        by_cluster[str(record["cluster"])].append(record)
+    return {label: by_cluster[label] for label in largest(summary["sizes"]) if label in by_cluster}
