@@ -150,10 +150,7 @@ class CategoricalEstimator(Estimator):
     def _training_matrix(self, X: Any, *, reset: bool = True) -> Any:
         if reset:
             self._categories = Categories.of(X) if self._takes_categories else Categories({})
-        owner, codes = type(self).__name__, self._categories.encode(X)
-        matrix = inputs.as_whole_matrix(codes, owner, accept_sparse=self._accepts_sparse)
-        self._match_columns(X, matrix.shape[1], reset=reset)
-        return matrix
+        return self._whole_matrix(self._categories.encode(X), X, reset)
 
     def _new_matrix(self, X: Any) -> Any:
         check_is_fitted(self)

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from daskweak._base import inputs, labels
 from daskweak._base.parameters import Allowed, check_parameters, generator
-from daskweak._engine import Rows, open_rows, restart_if_lost, session
+from daskweak._engine import Rows, checkpointed, lineage_of, open_rows, restart_if_lost, session
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -42,7 +42,8 @@ def fitting(method: Method) -> Method:
     @wraps(method)
     def fit(self: "Estimator", *args: Any, **kwargs: Any) -> Any:
         check_parameters(type(self).__name__, vars(self), self._allowed)
-        return restart_if_lost(lambda: attempt(self, *args, **kwargs))
+        with checkpointed(type(self).__name__, self.get_params(deep=False)):
+            return restart_if_lost(lambda: attempt(self, *args, **kwargs))
 
     return cast(Method, fit)
 
@@ -67,8 +68,13 @@ class Estimator(BaseEstimator):
 
     def _training_matrix(self, X: Any, *, reset: bool = True) -> Any:
         """X with known chunks, for `_rows`. With `reset`, its columns become the model's."""
-        matrix = inputs.as_whole_matrix(X, type(self).__name__, accept_sparse=self._accepts_sparse)
+        return self._whole_matrix(X, X, reset)
+
+    def _whole_matrix(self, numbers: Any, X: Any, reset: bool) -> Any:
+        owner = type(self).__name__
+        matrix = inputs.as_whole_matrix(numbers, owner, accept_sparse=self._accepts_sparse)
         self._match_columns(X, matrix.shape[1], reset=reset)
+        lineage_of(matrix)  # A checkpoint is named after X, and a seed may be drawn before a pass.
         return matrix
 
     def _new_matrix(self, X: Any) -> Any:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
+from daskweak._engine import recorded_seed
 from daskweak._types import Float64s
 
 
@@ -76,7 +77,8 @@ def chosen(value: Any) -> Any:
 
 
 def generator(random_state: Any) -> np.random.Generator:
-    return np.random.default_rng(check_random_state(random_state).randint(2**31 - 1))
+    seed = check_random_state(random_state).randint(2**31 - 1)
+    return np.random.default_rng(recorded_seed(seed) if random_state is None else seed)
 
 
 def checked_array(name: str, value: Any, shape: tuple[int, ...]) -> Float64s:

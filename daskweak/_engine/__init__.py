@@ -1,8 +1,9 @@
 """Aligned row blocks and the passes over them. dask runs everything; no method is known here."""
 
 from daskweak._engine.blocks import Blocks, sized
+from daskweak._engine.checkpoints import checkpointed, lineage_of, recorded_seed
 from daskweak._engine.checks import checked_weights, working_dtype
-from daskweak._engine.config import size_setting
+from daskweak._engine.config import logger, size_setting
 from daskweak._engine.exchange import at_one_worker, exchange, fold_pairs
 from daskweak._engine.iterations import Iterations
 from daskweak._engine.layout import count_blocks, stack
@@ -11,7 +12,7 @@ from daskweak._engine.rows import Block, Rows, is_sparse, map_rows, open_column,
 from daskweak._engine.sampling import Sample, new_seed, sample, sample_size, take
 from daskweak._engine.schedulers import concurrently, restart_if_lost
 from daskweak._engine.scratch import Scratch, scratch_for
-from daskweak._engine.session import logger, once, session, warn
+from daskweak._engine.session import once, session, warn
 
 __all__ = [
     "Block",
@@ -23,17 +24,20 @@ __all__ = [
     "Scratch",
     "at_one_worker",
     "checked_weights",
+    "checkpointed",
     "concurrently",
     "count_blocks",
     "exchange",
     "fold_pairs",
     "is_sparse",
+    "lineage_of",
     "logger",
     "map_rows",
     "new_seed",
     "once",
     "open_column",
     "open_rows",
+    "recorded_seed",
     "regroup",
     "restart_if_lost",
     "sample",

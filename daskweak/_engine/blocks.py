@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import reduce
 from itertools import count, pairwise
 from typing import Any, Generic, Self, TypeVar, cast
@@ -18,6 +18,7 @@ from dask.utils import funcname
 from distributed import Future
 from numpy.typing import DTypeLike
 
+from daskweak._engine.checkpoints import descent, lineage_of, recorded
 from daskweak._engine.layout import cut
 from daskweak._engine.schedulers import Scheduler, active_scheduler
 from daskweak._engine.session import current
@@ -40,7 +41,7 @@ def unique_name(function: Callable[..., Any] | str) -> str:
 
 def sized(cls: type[T]) -> type[T]:
     """Let dask weigh a dataclass by its fields; it counts any unknown object as a few bytes."""
-    names = [field.name for field in fields(cast(Any, cls))]
+    names = [each.name for each in fields(cast(Any, cls))]
     sizeof.register(cls, lambda record: sum(sizeof(getattr(record, name)) for name in names))
     return cls
 
@@ -90,6 +91,8 @@ class Blocks(Generic[T]):
     bounds: Sequence[int]  # each block's first row, then the number of rows
     scheduler: Scheduler
     graph: TaskGraph  # the tasks that `nodes` refer to
+    # For checkpoints, a digest of all that decides the values. Without one, passes aren't recorded.
+    lineage: bytes | None = field(default=None, kw_only=True)
 
     def __len__(self) -> int:
         return len(self.nodes)
@@ -104,7 +107,9 @@ class Blocks(Generic[T]):
 
     def each(self, values: Iterable[U]) -> Blocks[U]:
         """Small values from the client, one for each block, as an aligned argument."""
-        return Blocks([DataNode(None, value) for value in values], self.bounds, self.scheduler, {})
+        values = list(values)
+        nodes, lineage = [DataNode(None, value) for value in values], descent(self.lineage, values)
+        return Blocks(nodes, self.bounds, self.scheduler, {}, lineage=lineage)
 
     def row_numbers(self) -> Blocks[Ints]:
         return self.each(self.spans).map(_numbers)
@@ -115,7 +120,8 @@ class Blocks(Generic[T]):
             # It may lie on the cluster, while these rows are few and here.
             array = array.compute()
         nodes, graph = cut(array, self.bounds)
-        return Blocks(nodes, self.bounds, self.scheduler, graph)
+        lineage = self.lineage and descent(lineage_of(array), self.bounds)
+        return Blocks(nodes, self.bounds, self.scheduler, graph, lineage=lineage)
 
     def calls(
         self, function: Callable[..., Any], args: Sequence[Any]
@@ -132,7 +138,8 @@ class Blocks(Generic[T]):
     def map(self, function: Callable[..., U], *args: Any) -> Blocks[U]:
         """The recipe `function(value, *args)`, run again by every pass that uses it."""
         nodes, graph = self.calls(function, args)
-        return Blocks(nodes, self.bounds, self.scheduler, graph)
+        lineage = descent(self.lineage, "map", function, args)
+        return Blocks(nodes, self.bounds, self.scheduler, graph, lineage=lineage)
 
     def field(self, name: str) -> Blocks[Any]:
         """The recipe for one attribute of each value."""
@@ -140,7 +147,11 @@ class Blocks(Generic[T]):
 
     def reduce(self, function: Callable[..., U], *args: Any, merge: Callable[[U, U], U] = add) -> U:
         """One pass: summarise each block, and merge the summaries as a tree in a fixed order."""
-        graph, keys = self.map(function, *args)._tasks(function)
+        summaries = self.map(function, *args)
+        return recorded(descent(summaries.lineage, merge), lambda: summaries._merged(merge))
+
+    def _merged(self, merge: Callable[[T, T], T]) -> T:
+        graph, keys = self._tasks()
         while len(keys) > _FAN_IN:
             name, level = unique_name("merge"), keys
             keys = [(name, i) for i in range(0, len(level), _FAN_IN)]
@@ -171,10 +182,11 @@ class Blocks(Generic[T]):
     def detach(self) -> Self:
         """Hold the values and forget their recipe, so that a solver's task graph stops growing.
 
-        They can't be recomputed after that: losing them makes `restart_if_lost` fit again.
+        They can't be recomputed after that: losing them makes `restart_if_lost` fit again. Nor
+        are passes over them recorded: a solver must see the rounding errors of its own vectors.
         """
         held = self.hold()
-        return replace(held, nodes=self.scheduler.detach(held.nodes))
+        return replace(held, nodes=self.scheduler.detach(held.nodes), lineage=None)
 
     def shared(self) -> Self:
         """The same recipe as tasks of its own, computed once in a pass that uses it many times."""
@@ -193,8 +205,8 @@ class Blocks(Generic[T]):
         chunks = (tuple(stop - start for start, stop in self.spans), *((size,) for size in tail))
         return da.Array(graph, name, chunks, meta=np.empty((0, *tail), dtype))
 
-    def _tasks(self, label: Any = None) -> tuple[dict[Key, Any], list[Key]]:
-        name = unique_name(label or getattr(self.nodes[0], "func", "block"))
+    def _tasks(self) -> tuple[dict[Key, Any], list[Key]]:
+        name = unique_name(getattr(self.nodes[0], "func", "block"))
         keys: list[Key] = [(name, i) for i in range(len(self))]
         tasks = {key: _keyed(key, node) for key, node in zip(keys, self.nodes, strict=True)}
         return {**self.graph, **tasks}, keys

@@ -1,13 +1,21 @@
-"""The `daskweak.*` keys of `dask.config`."""
+"""The `daskweak.*` keys of `dask.config`, and the logger."""
 
+import logging
 from collections.abc import Sequence
 from typing import Any
 
 import dask
 from dask.utils import parse_bytes
 
-DEFAULTS = {
+logger = logging.getLogger("daskweak")
+
+DEFAULTS: dict[str, Any] = {
     "block-size": "auto",
+    "checkpoint": None,
+    "checkpoint-input": None,
+    "checkpoint-interval": "5 s",
+    "checkpoint-keep": False,
+    "checkpoint-size": "2 GiB",
     "memory-budget": "auto",
     "progress": "auto",
     "read-block-size": "auto",
@@ -21,7 +29,7 @@ _IDLE_PROCESS_BYTES = 350 * 2**20
 
 def setting(name: str) -> Any:
     """The value that the user chose, or None where it is left to the engine."""
-    value = dask.config.get(f"daskweak.{name}", "auto")
+    value = dask.config.get(f"daskweak.{name}", DEFAULTS[name])
     return None if value == "auto" else value
 
 

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 from dask.task_spec import Task, TaskRef
 
 from daskweak._engine.blocks import Blocks, unique_name
+from daskweak._engine.checkpoints import descent
 from daskweak._engine.layout import stack
 from daskweak._engine.local import Local
 
@@ -34,7 +35,8 @@ def exchange(
             graph.update({message.key: message for message in messages})
             messages = [TaskRef(message.key) for message in messages]
         inboxes.append(Task(None, _inbox, *messages))
-    return Blocks(inboxes, bounds or source.bounds, source.scheduler, graph)
+    lineage = descent(source.lineage, "exchange", function, args, routes, bounds)
+    return Blocks(inboxes, bounds or source.bounds, source.scheduler, graph, lineage=lineage)
 
 
 def _inbox(*messages: T) -> list[T]:
@@ -90,4 +92,5 @@ def fold_pairs(
             graph[name, j, i] = Task((name, j, i), function, node, others.nodes[i], *rest)
             node = TaskRef((name, j, i))
         nodes.append(node)
-    return Blocks(nodes, state.bounds, state.scheduler, graph)
+    lineage = descent(state.lineage, "fold_pairs", function, others, args, routes)
+    return Blocks(nodes, state.bounds, state.scheduler, graph, lineage=lineage)

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from daskweak._engine.session import current, logger, warn
+from daskweak._engine.config import logger
+from daskweak._engine.session import current, warn
 
 
 class Iterations:

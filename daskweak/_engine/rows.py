@@ -15,9 +15,11 @@ from numpy.typing import DTypeLike
 
 from daskweak._engine import layout
 from daskweak._engine.blocks import Blocks, sized, unique_name
+from daskweak._engine.checkpoints import descent, lineage_of
 from daskweak._engine.checks import checked_matrix, checked_weights, require_kind, working_dtype
+from daskweak._engine.config import logger
 from daskweak._engine.schedulers import Scheduler, active_scheduler, local_scheduler
-from daskweak._engine.session import logger, session
+from daskweak._engine.session import session
 from daskweak._types import Float64s, Matrix, Values
 
 
@@ -72,7 +74,13 @@ class Rows(Blocks[Block]):
         self, blocks: Blocks[Block], n_features: int | None = None, dtype: DTypeLike | None = None
     ) -> Rows:
         """Blocks made from these rows as `Rows`: with the same kind of X, or a dense one."""
-        rows = replace(self, nodes=blocks.nodes, bounds=blocks.bounds, graph=blocks.graph)
+        rows = replace(
+            self,
+            nodes=blocks.nodes,
+            bounds=blocks.bounds,
+            graph=blocks.graph,
+            lineage=blocks.lineage,
+        )
         if n_features is None:
             return rows
         dtype = np.dtype(dtype or self.dtype)
@@ -123,7 +131,7 @@ def open_column(values: Any) -> Blocks[Values]:
     """A per-row array of known length, such as y, as blocks of its own."""
     bounds, scheduler = _plan(values, values.nbytes, local=True)
     nodes, graph = layout.cut(values, bounds)
-    return Blocks(nodes, bounds, scheduler, graph)
+    return Blocks(nodes, bounds, scheduler, graph, lineage=descent(lineage_of(values), bounds))
 
 
 def open_rows(
@@ -147,6 +155,8 @@ def open_rows(
         )
         columns.append(nodes)
         graph.update(below)
+    # Passes over a sample are many and quick, so they are done again rather than recorded.
+    lineage = None if local else descent(lineage_of(X, y, weights), "rows", bounds)
     total_weight = X.shape[0] if weights is None else open_column(weights).reduce(_total_weight)
     if total_weight == 0:
         raise ValueError(
@@ -160,6 +170,7 @@ def open_rows(
         bounds,
         scheduler,
         graph,
+        lineage=lineage,
         n_features=X.shape[1],
         dtype=dtype,
         is_sparse=sparse,

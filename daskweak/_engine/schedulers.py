@@ -12,8 +12,8 @@ from distributed import Client, get_worker
 from distributed.client import FutureCancelledError
 
 from daskweak._engine.cluster import Cluster
+from daskweak._engine.config import logger
 from daskweak._engine.local import Local
-from daskweak._engine.session import logger
 
 T = TypeVar("T")
 Scheduler: TypeAlias = Local | Cluster

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 from uuid import uuid4
 
 from daskweak._engine import cache
@@ -21,6 +21,7 @@ class Scratch:
 
     owner: str
     budget: int
+    lineage: ClassVar[bytes] = b"scratch"  # No result depends on which one it is.
 
     def take(self, key: Hashable) -> Any:
         """The state, or None. It leaves the cache, so a failed task leaves no half-update."""

@@ -1,7 +1,6 @@
 """What lasts as long as one fit: its progress bar, its memory budget and its clean-up."""
 
 import inspect
-import logging
 import warnings
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -17,8 +16,6 @@ from daskweak._engine.progress import Progress
 from daskweak._engine.threads import serial_blas
 
 T = TypeVar("T")
-
-logger = logging.getLogger("daskweak")
 
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:

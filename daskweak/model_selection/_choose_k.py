@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from daskweak._base.labelled import count_rows
-from daskweak._engine import warn
+from daskweak._engine import checkpointed, warn
 from daskweak._types import Float64s, Ints
 from daskweak.model_selection import _steps
 from daskweak.model_selection._curve import KCurve
@@ -29,6 +29,7 @@ _FUNCTIONALS = (
 )
 
 
+@checkpointed("choose_k")
 def choose_k(
     estimator: Any, X: Any, ks: Any = range(1, 21), *, sample_weight: Any = None
 ) -> KCurve:

@@ -10,7 +10,7 @@ from sklearn.utils import get_tags
 from daskweak._base import inputs
 from daskweak._base.labelled import count_rows
 from daskweak._base.parameters import FRACTION, RANDOM_STATE, check_parameters, generator, integer
-from daskweak._engine import new_seed, warn
+from daskweak._engine import checkpointed, new_seed, warn
 from daskweak._types import Float64s
 from daskweak.metrics import adjusted_rand_score
 from daskweak.model_selection._sizes import labels_of
@@ -46,6 +46,7 @@ class Stability:
     subsample_scores: Float64s = field(repr=False)
 
 
+@checkpointed("stability")
 def stability(
     estimator: Any,
     X: Any,

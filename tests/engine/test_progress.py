@@ -54,3 +54,11 @@ def test_the_setting_overrides_both_ways(shown):
         assert shown(Terminal()) == ""
     with dask.config.set({"daskweak.progress": True}):
         assert "KMeans" in shown(io.StringIO())
+
+
+@pytest.mark.parametrize(("seconds", "is_due"), [(0, True), (3600, False)])
+def test_without_a_bar_the_log_hears_now_and_then(shown, monkeypatch, caplog, seconds, is_due):
+    monkeypatch.setattr(progress, "_LOG_SECONDS", seconds)
+    caplog.set_level("INFO", "daskweak")
+    shown(io.StringIO())
+    assert ("KMeans: k-means, iteration 2, 16/16 tasks" in caplog.text) == is_due
