@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 
 from daskweak._data.bag_parts import Parts, instances_key, join_bags
-from daskweak._data.columns import listing
-from daskweak._data.hdf5_arrays import hdf5_members
-from daskweak._data.npy_arrays import NpyArray, npz_members
+from daskweak._data.columns import coordinates, listing
+from daskweak._data.formats.hdf5_arrays import hdf5_members
+from daskweak._data.formats.npy_arrays import NpyArray, npz_members
 from daskweak._data.runs import stack_lazily
 from daskweak._locations import Location, PathLike
 
-_READERS: dict[str, Callable[[Location], Mapping[str, Any]]] = {
+READERS: dict[str, Callable[[Location], Mapping[str, Any]]] = {
     ".npy": lambda file: {"instances": NpyArray.open(file)},
     ".npz": npz_members,
     ".h5": hdf5_members,
@@ -29,13 +29,18 @@ def is_one_path(paths: Any) -> bool:
     return isinstance(paths, str | os.PathLike | Location)
 
 
-def read_files(paths: Any, key: str | None, extras: Sequence[str]) -> Parts:
+def read_files(
+    paths: Any, key: str | None, extras: Sequence[str], finds_coordinates: bool = False
+) -> Parts:
     files = _matching(paths) if is_one_path(paths) else _listed(paths)
-    ids = _ids(files)
+    ids = ids_of(files)
+    members = [READERS[suffix_of(file)](file) for file in files]
+    if finds_coordinates:
+        shared = [name for name in coordinates(list(members[0])) if all(name in m for m in members)]
+        extras = [*extras, *(name for name in shared if name not in (key, *extras))]
     bags, others = [], {extra: list[Any]() for extra in extras}
-    for name, file in zip(ids, files, strict=True):
-        arrays = _READERS[_suffix(file)](file)
-        own_key = None if _suffix(file) == ".npy" else key and key.lstrip("/")
+    for name, file, arrays in zip(ids, files, members, strict=True):
+        own_key = None if suffix_of(file) == ".npy" else key and key.lstrip("/")
         candidates = {path: array for path, array in arrays.items() if path not in extras}
         bags.append(arrays[instances_key(name, candidates, own_key)])
         for extra, found in others.items():
@@ -48,7 +53,7 @@ def read_files(paths: Any, key: str | None, extras: Sequence[str]) -> Parts:
     return parts._replace(per_bag={"ids": np.array(ids, object)})
 
 
-def _suffix(file: Location) -> str:
+def suffix_of(file: Location) -> str:
     return posixpath.splitext(file.name)[1].lower()
 
 
@@ -58,10 +63,10 @@ def _matching(path: PathLike) -> list[Location]:
     files = [
         file
         for file in root.files()
-        if _suffix(file) in _READERS and not re.search(r"/\.", root.below(file))
+        if suffix_of(file) in READERS and not re.search(r"/\.", root.below(file))
     ]
     if not files:
-        raise FileNotFoundError(f"There is no file at {root} that ends in {', '.join(_READERS)}.")
+        raise FileNotFoundError(f"There is no file at {root} that ends in {', '.join(READERS)}.")
     return files
 
 
@@ -69,14 +74,16 @@ def _listed(paths: Iterable[PathLike]) -> list[Location]:
     files = [Location.of(path) for path in paths]
     if not files:
         raise ValueError("The list of files is empty. Give one file for each bag.")
-    if odd := [file for file in files if _suffix(file) not in _READERS]:
-        raise ValueError(f"{odd[0]} is no file of a bag, which ends in {', '.join(_READERS)}.")
+    if odd := [file for file in files if suffix_of(file) not in READERS]:
+        raise ValueError(f"{odd[0]} is no file of a bag, which ends in {', '.join(READERS)}.")
     return files
 
 
-def _ids(files: list[Location]) -> list[str]:
+def ids_of(files: list[Location]) -> list[str]:
     """File names without suffixes; with as much of their folders as tells them apart."""
-    paths = [posixpath.splitext(file.url)[0].split("/") for file in files]
+    paths = [
+        re.sub(r"(?i)\.[^./]+(\.(gz|zst|bz2|xz|zip))?$", "", file.url).split("/") for file in files
+    ]
     names = {path[-1] for path in paths}
     if len(names) == len(paths):
         return [path[-1] for path in paths]

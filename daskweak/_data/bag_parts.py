@@ -75,5 +75,5 @@ def instances_key(name: Any, arrays: Mapping[str, Any], key: str | None) -> str:
         return matrices[0]
     raise ValueError(
         f"Cannot tell which array holds the instances of bag {name!r}: its 2-D arrays are "
-        f"[{listing(matrices)}], and key={key!r}. Name one with key=."
+        f"[{listing(matrices)}], and key={key!r}. Name one with --key (key= in Python)."
     )

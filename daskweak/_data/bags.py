@@ -235,6 +235,29 @@ class Bags:
         else:
             bag_layouts.write(Location.of(path), self._parts, layout, overwrite)
 
+    def with_labels(self, labels: ArrayLike | None, groups: ArrayLike | None = None) -> Bags:
+        """The same bags with other labels; and with other groups, if they are given."""
+        return self._with(self.instances, self.feature_names, labels, groups)
+
+    def with_instances(self, instances: Any) -> Bags:
+        """The same bags with transformed instances, (n_instances, any width), row for row."""
+        bags = self._with(instances, None, self.labels, None)
+        bags.label_names = self.label_names
+        return bags
+
+    def _with(self, instances: Any, names: list[str] | None, labels: Any, groups: Any) -> Bags:
+        bags = Bags(
+            instances,
+            self.offsets,
+            ids=self.ids,
+            labels=labels,
+            groups=self.groups if groups is None else groups,
+            extras=self.extras,
+            feature_names=names,
+        )
+        bags._has_ids = self._has_ids
+        return bags
+
     @property
     def sizes(self) -> Ints:
         """The number of instances in each bag."""

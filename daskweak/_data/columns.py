@@ -1,12 +1,17 @@
 """Finding a table's columns by name or number, and choosing its features."""
 
 import difflib
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 _MAX_LISTED = 12
+_PLACE = "(tile|patch|coords?|pos|centroid)"
+_COORDINATE = re.compile(rf"(?i)coords?|coordinates|{_PLACE}[_ .]?[xyz]|[xyz][_ .]?{_PLACE}")
+# Among fewer columns, as in a cloud of points, x and y are likely to be features.
+_MIN_WIDTH_FOR_XY = 16
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
@@ -43,6 +48,18 @@ def label_roles(label: Any) -> dict[str, Any]:
     return {f"label {i}": name for i, name in enumerate(label)}
 
 
+def extra_roles(extras: Iterable[Any]) -> dict[str, Any]:
+    """The roles of columns that are kept beside the features."""
+    return {f"extra {name}": name for name in extras}
+
+
+def coordinates(names: Sequence[Any]) -> list[Any]:
+    """Those of an instance's columns or arrays that say where it lies, as for a tile."""
+    plain = [name for name in names if str(name).lower() in ("x", "y")]
+    is_pair = len(plain) == 2 and len(names) >= _MIN_WIDTH_FOR_XY
+    return [n for n in names if _COORDINATE.fullmatch(str(n)) or (is_pair and n in plain)]
+
+
 @dataclass(frozen=True, slots=True)
 class FoundColumns:
     """A table's own names for the columns that were asked for; without a header, numbers."""
@@ -61,6 +78,11 @@ class FoundColumns:
         return {role: name for role, name in self.roles.items() if role.startswith("label ")}
 
     @property
+    def extras(self) -> dict[str, Any]:
+        """Those of the roles that are `extra_roles`."""
+        return {role: name for role, name in self.roles.items() if role.startswith("extra ")}
+
+    @property
     def names(self) -> set[Any]:
         return {*self.roles.values(), *self.features, *self.unused}
 
@@ -74,6 +96,10 @@ class Columns:
     features: Sequence[Any] | None = None
     """By default, every column that has no role and is not dropped."""
     drop: Sequence[Any] = ()
+    text: Sequence[Any] = ()
+    """Features that stay text in a frame, even if all their cells in a file look like numbers."""
+    finds_coordinates: bool = False
+    """Whether the `coordinates` that are not named otherwise are extras."""
 
     def __bool__(self) -> bool:
         return any(name is not None for name in self.roles.values()) or bool(
@@ -85,6 +111,12 @@ class Columns:
 
         The columns in `index` only number or pad the rows, and are features only if named as such.
         """
+        if self.finds_coordinates:
+            plain = replace(self, finds_coordinates=False)
+            found = plain.find(names, source, index)
+            spare = [n for n in found.unused if n not in self.drop] if self.features else None
+            extras = extra_roles(coordinates(found.features if spare is None else spare))
+            return replace(plain, roles={**self.roles, **extras}).find(names, source, index)
         counts = Counter(names)
 
         def find_one(column: Any) -> Any:

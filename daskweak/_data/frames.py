@@ -1,18 +1,74 @@
 """pandas and dask frames as a matrix of features and columns that are aligned with it."""
 
 from collections.abc import Callable, Hashable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import dask
 import dask.array as da
 import numpy as np
 import pandas as pd
+from dask.base import tokenize
+from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import Task, TaskRef
 
-from daskweak._data.blocks import unique_name
+from daskweak._data.blocks import offsets_of, unique_name
 from daskweak._data.columns import Columns, FoundColumns
 from daskweak._types import Values
+
+# By the token of each frame that was made here. dask itself can only count rows by reading them.
+_HEIGHTS: dict[str, tuple[int, ...]] = {}
+
+
+def partition_heights(frame: Any) -> tuple[int, ...]:
+    """The number of rows in each of `frame.to_delayed()`: known for our frames, or counted."""
+    known = _HEIGHTS.get(tokenize(frame))
+    return known or dask.compute(*map(dask.delayed(len), frame.to_delayed()))
+
+
+def frame_from_readers(
+    readers: Sequence[Callable[[], pd.DataFrame]], heights: Sequence[int], empty: pd.DataFrame
+) -> Any:
+    """A dask frame whose partition i, of `heights[i]` rows, is `readers[i]()`."""
+    import dask.dataframe as dd  # Slow to import, and few inputs need it.
+
+    starts = offsets_of(heights).tolist()
+    build = partial(dd.from_map, _read_numbered, readers, starts[:-1], enforce_metadata=False)
+    return _with_heights(build, heights, empty)
+
+
+def frame_from_blocks(
+    convert: Callable[[Any], pd.DataFrame],
+    blocks: Sequence[Delayed],
+    heights: Sequence[int],
+    empty: pd.DataFrame,
+) -> Any:
+    """A dask frame whose partition i, of `heights[i]` rows, is `convert(blocks[i])`."""
+    import dask.dataframe as dd
+
+    parts = [
+        dask.delayed(_numbered)(dask.delayed(convert)(block), start)
+        for block, start in zip(blocks, offsets_of(heights).tolist(), strict=False)
+    ]
+    return _with_heights(partial(dd.from_delayed, parts, verify_meta=False), heights, empty)
+
+
+def _with_heights(build: Callable[..., Any], heights: Sequence[int], empty: pd.DataFrame) -> Any:
+    *starts, n_rows = offsets_of(heights).tolist()
+    # dask would turn a column of vectors into text.
+    with dask.config.set({"dataframe.convert-string": False}):
+        frame = build(meta=empty, divisions=(*starts, max(n_rows - 1, 0)))
+    _HEIGHTS[tokenize(frame)] = tuple(heights)
+    return frame
+
+
+def _read_numbered(read: Callable[[], pd.DataFrame], start: int) -> pd.DataFrame:
+    return _numbered(read(), start)
+
+
+def _numbered(rows: pd.DataFrame, start: int) -> pd.DataFrame:
+    return rows.set_axis(pd.RangeIndex(start, start + len(rows)))
 
 
 class SplitFrame(NamedTuple):
@@ -31,24 +87,45 @@ def split_frame(frame: pd.DataFrame, wanted: Columns, extras: Sequence[Hashable]
     names = list(frame.columns)
     extras = Columns(features=extras).find(names, "The frame").features if extras else []
     chosen = wanted.find(names, "The frame", extras)
-    for name in chosen.features:
-        if frame.dtypes[name].kind not in "biuf":
-            raise ValueError(
-                f"Column {name!r} has dtype {frame.dtypes[name]}, but features must be numbers. "
-                "Convert it, or name the columns to use in features=."
-            )
-    numeric = [getattr(dtype, "numpy_dtype", dtype) for dtype in frame.dtypes[chosen.features]]
-    dtype = np.result_type(np.float32, *numeric)
+    vectors = {
+        name: _first_vector(frame, name)
+        for name in chosen.features
+        if frame.dtypes[name].kind not in "biuf"
+    }
+    dtypes = [vectors[n].dtype if n in vectors else frame.dtypes[n] for n in chosen.features]
+    dtype = np.result_type(np.float32, *(getattr(each, "numpy_dtype", each) for each in dtypes))
+    widths = {name: len(vectors[name]) if name in vectors else None for name in chosen.features}
+    width = sum(width or 1 for width in widths.values())
     gather = _gatherer(frame)
 
     def column(name: Hashable) -> Any:
         return gather(_column, (name,), (), _column_dtype(frame.dtypes[name]))
 
     return SplitFrame(
-        gather(_matrix, (chosen.features, dtype), (len(chosen.features),), dtype),
+        gather(_matrix, (widths, dtype), (width,), dtype),
         {role: column(name) for role, name in chosen.roles.items()},
         chosen,
         {str(name): column(name) for name in extras},
+    )
+
+
+def _first_vector(frame: pd.DataFrame, name: Hashable) -> Values:
+    """The first cell of a column that is not of numbers, and so must be of vectors."""
+    column, kind = frame[name], frame.dtypes[name]
+    first = pd.Series()
+    if kind.kind == "O" and kind != "category":
+        is_lazy = not isinstance(frame, pd.DataFrame)
+        parts = (part.compute() for part in column.to_delayed()) if is_lazy else [column]
+        first = next((part for part in parts if len(part)), first)
+    vector = np.asarray(first.iloc[0] if len(first) else None)
+    if vector.ndim == 1 and vector.size and vector.dtype.kind in "biuf":
+        return vector
+    hint = ""
+    if str(vector).startswith("["):
+        hint = " dask turns vectors into text unless dataframe.convert-string is set to False."
+    raise ValueError(
+        f"Column {name!r} has dtype {kind}, but features must be numbers. "
+        f"Convert it, as TableEncoder does, or name the columns to use in features=.{hint}"
     )
 
 
@@ -60,7 +137,7 @@ def _gatherer(frame: pd.DataFrame) -> Callable[..., Any]:
     # Selecting columns from a dask frame can fuse its partitions, differently for each selection.
     # Cutting everything from one list of partitions keeps the rows aligned.
     partitions = frame.to_delayed()
-    heights = dask.compute(*map(dask.delayed(len), partitions))
+    heights = partition_heights(frame)
 
     def gather(take: Any, args: tuple[Any, ...], shape: tuple[int, ...], dtype: Any) -> da.Array:
         name, zeros = unique_name("from-frame"), (0,) * len(shape)
@@ -76,8 +153,27 @@ def _gatherer(frame: pd.DataFrame) -> Callable[..., Any]:
     return gather
 
 
-def _matrix(frame: pd.DataFrame, names: list[Hashable], dtype: np.dtype[Any]) -> Values:
-    return np.ascontiguousarray(frame[names].to_numpy(dtype, na_value=np.nan))
+def _matrix(
+    frame: pd.DataFrame, widths: dict[Hashable, int | None], dtype: np.dtype[Any]
+) -> Values:
+    """A width is that of a column's vectors, or None for a column of numbers."""
+    if not any(widths.values()):
+        return np.ascontiguousarray(frame[list(widths)].to_numpy(dtype, na_value=np.nan))
+    parts = [
+        _vectors(frame[name], width, dtype) if width else _matrix(frame, {name: None}, dtype)
+        for name, width in widths.items()
+    ]
+    return np.hstack(parts)
+
+
+def _vectors(column: pd.Series, width: int, dtype: np.dtype[Any]) -> Values:
+    try:
+        return np.array(column.tolist(), dtype).reshape(len(column), width)
+    except (TypeError, ValueError):
+        raise ValueError(
+            f"Column {column.name!r} has vectors of {width} numbers, but not in every row. "
+            "All rows need the same number."
+        ) from None
 
 
 def _column_dtype(dtype: Any) -> np.dtype[Any]:

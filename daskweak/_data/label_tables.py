@@ -43,7 +43,7 @@ def as_table(table: Any) -> pd.DataFrame:
     with location.open() as stream:
         if stream.read(4) == b"PAR1":
             return pd.read_parquet(stream)
-    from daskweak._data.csv_tables import read_small_csv  # DuckDB is slow to import.
+    from daskweak._data.formats.csv_tables import read_small_csv  # DuckDB is slow to import.
 
     return read_small_csv(location)
 

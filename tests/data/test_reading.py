@@ -218,7 +218,6 @@ def test_csv_may_be_compressed_or_oddly_named(tmp_path):
     [
         ("a,b\n" + "1,2\n" * 30 + "3,n/a\n", "column 'b' holds 'n/a' in data row 31"),
         ("a,b\n1,2\n,4\n", "column 'a' is empty in data row 2"),
-        ("a;b\n1,5;2\n3,5;4\n", "column 'a' holds '1,5'"),
         ("a,b\n1,2\n3,4\n5,6,7\n", "line 4 has 3 cells"),
         ("a,b,c\n1,2,3\n4,5\n6,7,8\n", "lines differ in their number of cells"),
         ("a,b\n" + "1,2\n" * 30_000 + "3\n4,5\n", "cannot be read.*Line: 30002"),

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
+import shutil
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import IO, Any
 
@@ -63,6 +64,12 @@ class NpyArray:
                 values = self._run(stream, top, first * width, height * width)
         block = values.reshape(height, *self.shape[1:], order="F" if self.by_column else "C")
         return np.ascontiguousarray(block, self.dtype)
+
+    def unpacked(self, file: Location) -> NpyArray:
+        """A copy as a .npy file: an archive is read from its start for every block."""
+        with _opened(self.location, self.member) as stream, file.open("wb") as copy:
+            shutil.copyfileobj(stream, copy)
+        return replace(self, location=file, member=None)
 
     def _run(self, stream: IO[bytes], top: int, start: int, count: int) -> Values:
         values = np.empty(count, self.stored_dtype)

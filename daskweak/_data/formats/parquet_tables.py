@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import compress
 from typing import Any
 from urllib.parse import unquote
 
@@ -15,9 +16,19 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from dask.base import tokenize
 
-from daskweak._data.blocks import offsets_of, rows_per_block
-from daskweak._data.columns import Columns, check_same_columns
-from daskweak._data.tables import LEAVE_OUT, Role, Table, assemble, bad_cell, first_gap
+from daskweak._data.blocks import from_readers, offsets_of, rows_per_block
+from daskweak._data.columns import Columns, check_same_columns, listing
+from daskweak._data.tables import (
+    ENCODE,
+    LEAVE_OUT,
+    ColumnType,
+    Table,
+    bad_cell,
+    first_gap,
+    is_list,
+    lazy_frame,
+    lazy_roles,
+)
 from daskweak._locations import Location
 from daskweak._types import Values
 
@@ -74,6 +85,7 @@ class _File:
             for name, value in re.findall(r"([^/=]+)=([^/]*)/", root.below(location))
             if name not in self.schema.names
         }
+        self._leaves = {leaf.path: i for i, leaf in enumerate(self.metadata.schema)}
         self.names = [*self.schema.names, *self.folder_columns]
 
     def index_columns(self) -> list[str]:
@@ -87,22 +99,21 @@ class _File:
         return found.value_type if pa.types.is_dictionary(found) else found
 
     def may_have_gaps(self, name: str) -> bool:
-        leaves = [leaf.path for leaf in self.metadata.schema]
+        leaves = self._leaves
         if name not in leaves:
             return True
         groups = map(self.metadata.row_group, range(self.metadata.num_row_groups))
-        statistics = [group.column(leaves.index(name)).statistics for group in groups]
+        statistics = [group.column(leaves[name]).statistics for group in groups]
         return any(s is None or not s.has_null_count or s.null_count for s in statistics)
 
     def width_of(self, name: str) -> int:
-        if not _is_list(self.type_of(name)):
+        if not is_list(self.type_of(name)):
             return 1
         with self.location.open() as stream:
             file = pq.ParquetFile(stream, buffer_size=1 << 20, pre_buffer=False)
-            first = next(file.iter_batches(1, columns=[name]))[name][0].as_py()
-        if not first:
-            raise bad_cell(self.location, name, 0, None)
-        return len(first)
+            first = next(file.iter_batches(64, columns=[name]))[name]
+        # Any other length is refused when its block is read as a matrix.
+        return next((n for n in pc.list_value_length(first).to_pylist() if n), 1)
 
     def spans(self, height: int) -> Iterator[_Span]:
         n_groups = self.metadata.num_row_groups
@@ -113,32 +124,43 @@ class _File:
             yield _Span(self.location, groups, rows, self.folder_columns)
 
 
-def read_parquet(root: Location, locations: list[Location], wanted: Columns) -> Table:
-    """Only footers are read here. Cells are checked when their block is read."""
-    files = [file for location in locations if (file := _File(location, root)).metadata.num_rows]
-    if not files:
+def read_parquet(
+    root: Location, locations: list[Location], wanted: Columns, as_frame: bool
+) -> tuple[Table, list[int]]:
+    """The table, and the number of rows in each file.
+
+    Only footers are read here. Cells are checked when their block is read.
+    """
+    files = [_File(location, root) for location in locations]
+    sizes = [file.metadata.num_rows for file in files]
+    if not (files := list(compress(files, sizes))):
         raise ValueError(f"{root} has no rows.")
     first = files[0]
     check_same_columns({file.location: file.names for file in files})
     columns = wanted.find(first.names, root, first.index_columns())
 
-    dtypes = {_feature_dtype(file, name) for file in files for name in columns.features}
     widths = {name: first.width_of(name) for name in columns.features}
-    empty = np.empty((0, sum(widths.values())), np.result_type(np.float32, *dtypes))
-    n_rows = sum(file.metadata.num_rows for file in files)
-    height = rows_per_block((n_rows, empty.shape[1]), empty.dtype)
+    # A cell of a frame is counted as the widest number.
+    dtypes = [np.float64] if as_frame else [_feature_dtype(f, n) for f in files for n in widths]
+    dtype, width = np.result_type(np.float32, *set(dtypes)), sum(widths.values())
+    height = rows_per_block((sum(sizes), width), dtype)
     spans = [span for file in files for span in file.spans(height)]
     packs = _pack([len(span.rows) for span in spans], height)
-    roles = {role: _role(files, name) for role, name in columns.roles.items()}
-    return assemble(
-        name=f"parquet-{tokenize(root.stamp(), columns, height)}",
-        columns=columns,
-        blocks=[_Block(spans[pack.start : pack.stop]) for pack in packs],
-        read_features=partial(_read_features, widths, empty.dtype),
-        read_role=partial(_read_role, columns.roles, roles),
-        roles=roles,
-        empty=empty,
-    )
+    blocks = [_Block(spans[pack.start : pack.stop]) for pack in packs]
+
+    token = f"parquet-{tokenize(root.stamp(), columns, height, as_frame)}"
+    types = {
+        name: _role(files, name, role in columns.extras) for role, name in columns.roles.items()
+    }
+    if as_frame:
+        types |= {name: _own_type(files, name, name in wanted.text) for name in widths}
+    read = partial(_read_columns, types)
+    if as_frame:
+        X = lazy_frame(columns.features, blocks, read, types)
+    else:
+        readers = [partial(_read_features, widths, dtype, block) for block in blocks]
+        X = from_readers(f"features-{token}", readers, list(map(len, blocks)), [width], dtype)
+    return Table(X, lazy_roles(token, columns, blocks, read, types), columns, widths), sizes
 
 
 def _pack(sizes: Sequence[int], limit: int) -> Iterator[range]:
@@ -152,47 +174,85 @@ def _pack(sizes: Sequence[int], limit: int) -> Iterator[range]:
     yield range(start, len(sizes))
 
 
-def _is_list(kind: pa.DataType) -> bool:
-    return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
-
-
 def _is_number(kind: pa.DataType) -> bool:
     return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind)
 
 
 def _feature_dtype(file: _File, name: str) -> np.dtype[Any]:
     kind = file.type_of(name)
-    item = kind.value_type if _is_list(kind) else kind
+    item = kind.value_type if is_list(kind) else kind
     if pa.types.is_decimal(item):
         return np.dtype(np.float64)
     if not _is_number(item):
         raise ValueError(
             f"{file.location}: column {name!r} holds {kind}, but features must be numbers. "
-            f"Name it as the id or the label, or {LEAVE_OUT}."
+            f"Name it as the id or the label, {LEAVE_OUT}, or {ENCODE}."
         )
     return np.dtype(item.to_pandas_dtype())
 
 
-def _role(files: list[_File], name: str) -> Role:
+def _role(files: list[_File], name: str, is_extra: bool) -> ColumnType:
     """Numbers stay numbers. Anything else, such as dates or a mix of types, becomes text."""
     kinds = {file.type_of(name) for file in files} - {pa.null()}
+    if is_extra and kinds and all(is_list(kind) and _is_number(kind.value_type) for kind in kinds):
+        width = files[0].width_of(name)
+        return ColumnType(
+            pa.list_(_own_type(files, name).arrow_type.value_type, width), False, (width,)
+        )
     if nested := [kind for kind in kinds if pa.types.is_nested(kind)]:
         raise ValueError(
             f"{files[0].location}: column {name!r} holds {nested[0]}, but an id, label, bag or "
             "group must be one value a row."
         )
-    if not kinds or not all(map(_is_number, kinds)):
-        return Role(pa.string(), has_gaps=True)
-    common = pa.from_numpy_dtype(np.result_type(*(kind.to_pandas_dtype() for kind in kinds)))
-    return Role(common, any(file.may_have_gaps(name) for file in files))
+    return _own_type(files, name, as_text=not kinds or not all(map(_is_number, kinds)))
 
 
-def _read_role(
-    names: dict[str, str], roles: dict[str, Role], block: _Block, role: str
-) -> pa.ChunkedArray:
-    kind = roles[role].arrow_type
-    columns = [span.read([names[role]])[names[role]].cast(kind) for span in block.spans]
-    return pa.chunked_array([chunk for column in columns for chunk in column.chunks], kind)
+def _own_type(files: list[_File], name: str, as_text: bool = False) -> ColumnType:
+    """The one type that holds the column's cells in all files; text if there is no other."""
+    kinds = {_plain(file.type_of(name)) for file in files} - {pa.null()} or {pa.float64()}
+    if all(map(_is_number, kinds)):
+        common = pa.from_numpy_dtype(np.result_type(*(kind.to_pandas_dtype() for kind in kinds)))
+    else:
+        try:
+            schemas = [pa.schema({name: kind}) for kind in kinds]
+            common = pa.unify_schemas(schemas, promote_options="permissive").field(0).type
+        except pa.ArrowException:
+            common = pa.string()
+    if pa.types.is_nested(common) and not (is_list(common) and _is_number(common.value_type)):
+        raise ValueError(
+            f"{files[0].location}: column {name!r} holds {common}, but a feature is one value or "
+            f"a list of numbers. Flatten it, or {LEAVE_OUT}."
+        )
+    if as_text or not (_is_number(common) or is_list(common) or _is_time(common)):
+        return ColumnType(pa.string(), has_gaps=True)
+    return ColumnType(common, any(file.may_have_gaps(name) for file in files))
+
+
+def _is_time(kind: pa.DataType) -> bool:
+    return pa.types.is_timestamp(kind) or pa.types.is_duration(kind)
+
+
+def _plain(kind: pa.DataType) -> pa.DataType:
+    """For types that pandas would hold as Python objects, the nearest that it has itself."""
+    if pa.types.is_decimal(kind):
+        return pa.float64()
+    return pa.timestamp("us") if pa.types.is_date(kind) else kind
+
+
+def _read_columns(
+    types: Mapping[str, ColumnType], block: _Block, names: Sequence[str]
+) -> list[pa.ChunkedArray]:
+    schema = pa.schema({name: types[name].arrow_type for name in names})
+    tables = []
+    for span in block.spans:
+        try:
+            tables.append(span.read(list(names)).select(names).cast(schema))
+        except pa.ArrowException as error:
+            raise ValueError(
+                f"{span.file}: a cell of {listing(names)} is unlike the others ({error}). "
+                f"Correct it, or {LEAVE_OUT}."
+            ) from error
+    return pa.concat_tables(tables).columns
 
 
 def _read_features(widths: dict[str, int], dtype: np.dtype[Any], block: _Block) -> Values:
@@ -209,7 +269,7 @@ def _read_features(widths: dict[str, int], dtype: np.dtype[Any], block: _Block) 
 def _numbers(span: _Span, name: str, cells: pa.ChunkedArray, like: Values) -> Values:
     """One column's cells as a matrix with the shape and dtype of `like`."""
     width = like.shape[1]
-    if _is_list(cells.type):
+    if is_list(cells.type):
         lengths = pc.list_value_length(cells).fill_null(0).to_numpy()
         if (odd := np.flatnonzero(lengths != width)).size:
             raise ValueError(

@@ -1,0 +1,241 @@
+"""From one pass over a text file to a lazy table.
+
+A fit makes many passes, and text is slow to split and cannot be entered at a given row. So rows are
+read once, and kept in blocks of one height in a scratch folder: features that are numbers as a
+matrix, and any other cells as Arrow columns, which get their types once all have been seen.
+"""
+
+from __future__ import annotations
+
+import atexit
+import shutil
+import tempfile
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
+
+import dask
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import feather
+
+from daskweak._data.blocks import from_readers, max_block_rows, unique_name
+from daskweak._data.columns import FoundColumns
+from daskweak._data.dialect import Dialect
+from daskweak._data.formats.cells import NumberSurvey, Reading, Survey, ValueSurvey
+from daskweak._data.tables import ColumnType, Table, bad_cell, first_gap, lazy_frame, lazy_roles
+from daskweak._locations import Location
+from daskweak._types import Ints, Values
+
+Keeper: TypeAlias = Callable[[int, Values], Callable[[], Values]]
+"""Writes block i of the features somewhere, and returns what reads it again."""
+
+# A column of text with more than this share of values is likely one of values with a slip.
+_MOSTLY = 0.7
+
+
+class Piece(NamedTuple):
+    """Rows as a reader finds them. Columns are named by `str`, and are float64 or text."""
+
+    file: Location
+    places: Ints  # among the file's data rows
+    cells: pa.RecordBatch
+
+
+@dataclass(frozen=True, slots=True)
+class Spool:
+    """Where and in what form to keep a table."""
+
+    scratch: Location | None
+    """By default a temporary folder that lasts until exit."""
+    dialect: Dialect
+    as_frame: bool
+    text: Sequence[Any]
+    """The features of a frame that are text, whatever they look like."""
+    keep: Keeper | None
+    """By default, matrices go to the scratch folder too."""
+
+
+def scratch_folder(scratch: Location | None) -> Location:
+    """A new folder, so that inputs which share `scratch` stay apart."""
+    if scratch is not None:
+        (folder := scratch / unique_name("input")).make_folder()
+        return folder
+    path = tempfile.mkdtemp(prefix="daskweak-", dir=dask.config.get("temporary-directory", None))
+    atexit.register(shutil.rmtree, path, ignore_errors=True)
+    return Location.of(path)
+
+
+def block_height(columns: FoundColumns) -> int:
+    # Text takes about as much room as eight numbers, once it is Python's.
+    height = max_block_rows([len(columns.features)], np.float64)
+    return min(height, max(max_block_rows([8], np.float64), 1024))
+
+
+@dataclass(frozen=True, slots=True)
+class _Block:
+    file: Location
+    n_rows: int
+
+    def __len__(self) -> int:
+        return self.n_rows
+
+    def write(self, cells: pa.Table) -> None:
+        with self.file.open("wb") as stream:
+            feather.write_feather(cells, stream, "uncompressed", chunksize=self.n_rows)
+
+    def read(self, names: Sequence[Any], readings: Mapping[Any, Reading]) -> list[pa.Array]:
+        with self.file.open() as stream:
+            table = feather.read_table(stream, list(map(str, names)), use_threads=False)
+        return [readings[name].parse(table[str(name)].combine_chunks()) for name in names]
+
+
+def spool_table(
+    source: Location,
+    pieces: Iterable[Piece],
+    columns: FoundColumns,
+    spool: Spool,
+    has_semicolons: bool = False,
+) -> Table:
+    """Keep the rows of `pieces`, whose features are checked unless they are for a frame."""
+    folder = scratch_folder(spool.scratch)
+    keep = spool.keep or partial(_keep_as_npy, folder)
+    surveys = _Surveys(columns, spool)
+    features = list(map(str, columns.features))
+    blocks: list[_Block] = []
+    readers = []
+    for rows in _even_blocks(map(surveys.see, pieces), block_height(columns)):
+        blocks.append(_Block(folder / f"{len(blocks)}.arrow", sum(len(p.cells) for p in rows)))
+        cells = pa.Table.from_batches([piece.cells for piece in rows])
+        kept = {str(name) for name in (*columns.roles.values(), *columns.features)}
+        if not spool.as_frame and all(pa.types.is_floating(cells[n].type) for n in features):
+            readers.append(keep(len(readers), _matrix(rows, columns.features)))
+            kept = {str(name) for name in columns.roles.values()}
+        if kept:
+            blocks[-1].write(cells.select(sorted(kept)))
+    if not blocks:
+        raise ValueError(f"{source} has no rows.")
+
+    readings, types = surveys.conclude(source, has_semicolons)
+    read = partial(_Block.read, readings=readings)
+    name = unique_name("text")
+    by_role = lazy_roles(name, columns, blocks, read, types)
+    if spool.as_frame:
+        X = lazy_frame(columns.features, blocks, read, types)
+    else:
+        for block in blocks[len(readers) :]:
+            numbers = [np.asarray(cells, np.float64) for cells in read(block, columns.features)]
+            readers.append(keep(len(readers), np.column_stack(numbers)))
+        heights = [len(block) for block in blocks]
+        X = from_readers(f"features-{name}", readers, heights, [len(features)], np.float64)
+    return Table(X, by_role, columns)
+
+
+class _Surveys:
+    """Follows the cells of all columns in use."""
+
+    def __init__(self, columns: FoundColumns, spool: Spool) -> None:
+        self._numbers = set() if spool.as_frame else set(columns.features)
+        kind = ValueSurvey if spool.as_frame else NumberSurvey
+        self._by_name = {
+            name: Survey() if spool.as_frame and name in spool.text else kind(spool.dialect)
+            for name in columns.features
+        }
+        for role, name in columns.roles.items():
+            if role in columns.extras:
+                self._by_name.setdefault(name, ValueSurvey(spool.dialect))
+            elif role == "label":
+                self._by_name.setdefault(name, Survey.of_labels())
+            else:
+                self._by_name[name] = Survey()
+        self._parsed: dict[Any, pa.DataType] = {}
+        self._n_cells = dict.fromkeys(self._by_name, 0)
+
+    def see(self, piece: Piece) -> Piece:
+        if not self._parsed:
+            types = {name: piece.cells[str(name)].type for name in self._by_name}
+            self._parsed = {name: kind for name, kind in types.items() if kind != pa.string()}
+        for name, survey in self._by_name.items():
+            if name in self._parsed:
+                continue
+            cells = piece.cells[str(name)]
+            odd = survey.see(cells)
+            self._n_cells[name] += len(cells) - cells.null_count
+            if name in self._numbers:
+                _refuse_gaps(piece, name, odd)
+            elif odd is not None and isinstance(survey, ValueSurvey):
+                self._warn_of_slip(piece, name, odd)
+        return piece
+
+    def _warn_of_slip(self, piece: Piece, name: Any, row: int) -> None:
+        if self._by_name[name].n_read > _MOSTLY * self._n_cells[name]:
+            warnings.warn(
+                f"{piece.file}: column {name!r} is read as text, because it holds "
+                f"{piece.cells[str(name)][row].as_py()!r} in data row {piece.places[row] + 1}. "
+                "If the column is one of numbers or dates, correct or empty such cells.",
+                stacklevel=2,
+            )
+
+    def conclude(
+        self, source: Location, has_semicolons: bool
+    ) -> tuple[dict[Any, Reading], dict[Any, ColumnType]]:
+        conventions = {survey.convention for survey in self._by_name.values()}
+        conventions |= {";"} if has_semicolons else set()
+        readings, types = {}, {}
+        for name, survey in self._by_name.items():
+            if name in self._parsed:
+                readings[name] = Reading(self._parsed[name], pa.array)
+            else:
+                readings[name] = survey.reading(conventions, f"{source}: column {name!r}")
+            types[name] = ColumnType(readings[name].arrow_type, survey.has_gaps)
+        return readings, types
+
+
+def _refuse_gaps(piece: Piece, name: Any, odd: int | None) -> None:
+    """Raise for the first cell that is empty, infinite, or the `odd` one that is no number."""
+    cells = piece.cells[str(name)]
+    is_gap = pc.match_substring_regex(cells, "(?i)nan|inf|e[+]?[3-9][0-9][0-9]").fill_null(True)
+    if places := [row for row in (odd, pc.index(is_gap, True).as_py()) if row not in (None, -1)]:
+        raise bad_cell(piece.file, name, piece.places[min(places)], cells[min(places)].as_py())
+
+
+def _even_blocks(pieces: Iterable[Piece], height: int) -> Iterator[list[Piece]]:
+    """The pieces, cut so that each list but the last has `height` rows."""
+    block, room = [], height
+    for file, places, cells in pieces:
+        while len(cells):
+            block.append(Piece(file, places[:room], cells[:room]))
+            places, cells, room = places[room:], cells[room:], room - len(block[-1].cells)
+            if not room:
+                yield block
+                block, room = [], height
+    if block:
+        yield block
+
+
+def _matrix(pieces: list[Piece], features: list[Any]) -> Values:
+    """Piece by piece, since turning columns into rows is several times faster within the cache."""
+    X = np.empty((sum(len(piece.cells) for piece in pieces), len(features)))
+    names, top = list(map(str, features)), 0
+    for file, places, cells in pieces:
+        rows = np.asarray(cells.select(names).to_tensor(null_to_nan=True))
+        if gap := first_gap(rows):
+            row, column = gap
+            raise bad_cell(file, features[column], places[row], cells[names[column]][row].as_py())
+        X[top : top + len(rows)] = rows
+        top += len(rows)
+    return X
+
+
+def _keep_as_npy(folder: Location, number: int, X: Values) -> Callable[[], Values]:
+    with (file := folder / f"{number}.npy").open("wb") as stream:
+        np.save(stream, X)
+    return partial(_load, file)
+
+
+def _load(file: Location) -> Values:
+    with file.open() as stream:
+        return np.load(stream)
