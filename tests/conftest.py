@@ -1,4 +1,6 @@
 import os
+import shutil
+import uuid
 from pathlib import Path
 
 import dask
@@ -6,6 +8,8 @@ import numpy as np
 import pytest
 from distributed import Client, LocalCluster
 from hypothesis import settings
+
+from tests.minio import BUCKET, running_minio
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -50,3 +54,25 @@ def dataset():
             return dict(arrays)
 
     return load
+
+
+@pytest.fixture(scope="session")
+def _minio(tmp_path_factory):
+    pytest.importorskip("s3fs")
+    if not shutil.which("minio"):
+        pytest.skip("minio is not on PATH")
+    with running_minio(tmp_path_factory.mktemp("minio")) as environment:
+        yield environment
+
+
+@pytest.fixture
+def s3(_minio, monkeypatch):
+    """The URL of an empty folder in a real object store, which the environment leads to."""
+    import s3fs
+
+    for name in [name for name in os.environ if name.startswith(("AWS_", "FSSPEC_S3"))]:
+        monkeypatch.delenv(name)
+    for name, value in _minio.items():
+        monkeypatch.setenv(name, value)
+    yield f"s3://{BUCKET}/{uuid.uuid4().hex}"
+    s3fs.S3FileSystem.clear_instance_cache()

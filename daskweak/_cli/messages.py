@@ -9,7 +9,9 @@ from typing import Any
 
 import click
 
-_USERS_MISTAKES = (
+from daskweak._cli.signals import stoppable
+
+USERS_MISTAKES = (
     ValueError,
     FileNotFoundError,
     FileExistsError,
@@ -30,11 +32,11 @@ def plain_messages() -> Iterator[None]:
     def show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
         click.echo(f"Warning: {message}", err=True)
 
-    with warnings.catch_warnings(), _log_lines():
+    with stoppable(), warnings.catch_warnings(), _log_lines():
         warnings.showwarning = show_warning
         try:
             yield
-        except _USERS_MISTAKES as error:
+        except USERS_MISTAKES as error:
             raise BadInput(str(error)) from error
         except BrokenPipeError:
             raise  # click ends quietly.

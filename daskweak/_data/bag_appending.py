@@ -15,17 +15,18 @@ from daskweak._data import bag_layouts
 from daskweak._data.bag_arrays import holds_json, needs_json
 from daskweak._data.bag_parts import Parts
 from daskweak._data.columns import listing
-from daskweak._data.stores import Mark, amend, open_store, sole_writer
+from daskweak._data.marks import Mark, amend
+from daskweak._data.stores import is_vacant, open_store, sole_writer
 from daskweak._data.zarr_arrays import StoredArray
+from daskweak._data.zarr_stores import zarr_store
 from daskweak._locations import Location
 from daskweak._types import Values
 
 
 def append(location: Location, parts: Parts, layout: str, *, has_ids: bool) -> None:
     """`layout` is for a store that isn't there yet. Bags without ids continue its numbers."""
-    location = location.resolve()
-    with sole_writer(location):
-        if not location.exists() or location.is_empty_folder():
+    with sole_writer(location) as location:
+        if is_vacant(location):
             bag_layouts.write(location, parts, layout, overwrite=False)
             return
         mark = open_store(location, "bags")
@@ -96,7 +97,8 @@ def _extend_packed(location: Location, mark: Mark, stored: Parts, parts: Parts) 
         array[-1:]  # If its last chunk were lost, filling that up would hide the loss.
     mark = amend(location, mark, {"lengths": lengths})  # Earlier releases didn't record them.
     lengths = {path: lengths[path] + len(values) for path, values in arrays.items()}
-    targets = {path: zarr.open_array(location.url, path=path, mode="r+") for path in arrays}
+    store = zarr_store(location, writable=True)
+    targets = {path: zarr.open_array(store, path=path, mode="r+", zarr_format=3) for path in arrays}
     for path, target in targets.items():
         target.resize((lengths[path], *target.shape[1:]))
     bag_layouts.fill_packed(targets, arrays)

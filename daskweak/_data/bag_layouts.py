@@ -23,6 +23,7 @@ from daskweak._data.blocks import cut, numbered_blocks
 from daskweak._data.runs import stack_lazily
 from daskweak._data.stores import Mark, new_store, open_store, read_mark
 from daskweak._data.zarr_arrays import StoredArray, fill_lazily, read_lazily, write_rows
+from daskweak._data.zarr_stores import zarr_store
 from daskweak._locations import Location, natural_order
 
 # The per-bag arrays of the packed layout, and the attributes that hold them in the nested one.
@@ -74,7 +75,11 @@ def fill_packed(targets: Mapping[str, zarr.Array[Any]], arrays: Mapping[str, Any
 
 def child_names(contents: Mapping[str, Any]) -> list[str]:
     """Positions rather than ids, which may repeat or hold a slash, and have no order."""
-    return [f"bag{i:0{count_digits(contents)}}" for i in range(contents["n_bags"])]
+    return [_child_name(contents, i) for i in range(contents["n_bags"])]
+
+
+def _child_name(contents: Mapping[str, Any], position: int) -> str:
+    return f"bag{position:0{count_digits(contents)}}"
 
 
 def count_digits(contents: Mapping[str, Any]) -> int:
@@ -83,7 +88,7 @@ def count_digits(contents: Mapping[str, Any]) -> int:
 
 
 def write_nested(store: Location, parts: Parts, names: Sequence[str]) -> None:
-    root = zarr.open_group(store.url, mode="r+", use_consolidated=False)
+    root = zarr.open_group(zarr_store(store, writable=True), mode="r+", use_consolidated=False)
     for i, name in enumerate(names):
         attributes = {_ATTRIBUTES[k]: as_json(values[i]) for k, values in parts.per_bag.items()}
         # An interrupted append may have left such a child.
@@ -122,10 +127,12 @@ def read_marked(location: Location, mark: Mark) -> Parts:
     if contents["layout"] == "packed":
         parts = _read_packed(open_array, contents["per_bag"], extras)
     else:
+        if contents["n_bags"]:  # A damaged count is refused before that many names are made.
+            open_array(f"{_child_name(contents, contents['n_bags'] - 1)}/instances")
         names = child_names(contents)
         bags = [open_array(f"{name}/instances") for name in names]
         others = {extra: [open_array(f"{name}/{extra}") for name in names] for extra in extras}
-        root = zarr.open_group(location.url, mode="r", use_consolidated=False)
+        root = zarr.open_group(zarr_store(location), mode="r", use_consolidated=False)
         parts = _read_nested(bags, others, [root[name].attrs for name in names])
     return parts._replace(
         label_names=contents.get("label_names"), feature_names=contents.get("feature_names")
@@ -134,7 +141,7 @@ def read_marked(location: Location, mark: Mark) -> Parts:
 
 def _read_hand_built(location: Location, key: str | None) -> Parts:
     try:
-        group = zarr.open_group(location.url, mode="r")
+        group = zarr.open_group(zarr_store(location), mode="r")
     except (FileNotFoundError, NotADirectoryError, ValueError) as error:
         raise ValueError(f"{location} is not a zarr group, so it holds no bags.") from error
     if "instances" in group and "offsets" in group:

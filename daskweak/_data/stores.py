@@ -1,80 +1,93 @@
-"""Stores: folders that we write whole or not at all.
+"""Stores: folders that we write whole or not at all, one writer at a time.
 
-A store's *mark* gives its kind, its format version and an id for this write, and says whether the
-write finished. A zarr group keeps the mark in its attributes, any other folder in a JSON file.
+On a disk a store is filled as a draft and renamed into place. An object store cannot rename, so
+there a new store is filled where it will stay, under an unfinished mark. Only one that replaces a
+finished store is a draft first. Its mark then points to the draft while that is copied in, so that
+whoever comes next can finish the copy.
+
+Locks and drafts lie in a *work folder* beside the store, which goes when it is empty.
 """
 
-import json
+import os
+import re
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import replace
+from itertools import groupby
 from typing import Any
 
-import locket
+from daskweak._data.locks import locked
+from daskweak._data.marks import (
+    FORMAT,
+    MARK_FILE,
+    ZARR_FILE,
+    ZARR_KINDS,
+    Mark,
+    StoreError,
+    read_mark,
+    write_mark,
+)
+from daskweak._engine.schedulers import active_scheduler
+from daskweak._filesystems import explained
+from daskweak._locations import Location, finish_writes
 
-from daskweak._locations import Location
+__all__ = [
+    "FORMAT",
+    "ZARR_KINDS",
+    "Mark",
+    "StoreError",
+    "check_writable",
+    "is_vacant",
+    "new_store",
+    "open_store",
+    "read_mark",
+    "sole_writer",
+    "work_folder",
+]
 
-FORMAT = 1
-
-ZARR_KINDS = frozenset({"bags", "result"})
-_ZARR_FILE = "zarr.json"
-_MARK_FILE = "daskweak.json"
-
-
-class StoreError(ValueError):
-    """A store is unfinished, damaged, too new, or not what was asked for."""
-
-
-@dataclass(frozen=True, slots=True)
-class Mark:
-    kind: str
-    format: int
-    write_id: str
-    complete: bool
-    contents: dict[str, Any]
-    """What a reader must know to find everything that was written."""
+_LOCKS, _DRAFTS, _PREVIOUS = "locks", "drafts", "previous"
+_BEING_REPLACED = {"being_replaced": True}
+_COPIES_AT_ONCE = 10  # As many connections as botocore keeps.
 
 
-def read_mark(location: Location) -> Mark | None:
-    """The mark of a store of ours, finished or not. None for anything else."""
-    try:
-        if (location / _MARK_FILE).exists():
-            fields = json.loads((location / _MARK_FILE).read_text())
-        elif (location / _ZARR_FILE).exists():
-            attributes = json.loads((location / _ZARR_FILE).read_text()).get("attributes", {})
-            if (fields := attributes.get("daskweak")) is None:
-                return None
-        else:
-            return None
-        version = int(fields["format"])
-        if version <= FORMAT:
-            return Mark(**fields)
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
-        raise StoreError(f"{location} is damaged: its mark is unreadable ({error}).") from error
-    raise StoreError(
-        f"{location} has format {version}, and this daskweak reads up to format {FORMAT}. "
-        "Upgrade daskweak."
-    )
+def work_folder(location: Location) -> Location:
+    location = location.resolve()
+    return (location.parent / f".{location.name}.daskweak").under(location.permit)
 
 
 def open_store(location: Location, kind: str) -> Mark:
     """Refuse anything but a finished store of this kind."""
-    if not location.exists():
-        raise FileNotFoundError(f"{location} does not exist.")
     mark = read_mark(location)
+    if _is_between_stores(location, mark):
+        with sole_writer(location):
+            mark = read_mark(location)
     if mark is None:
+        if not location.exists():
+            raise FileNotFoundError(f"{location} does not exist.")
         raise StoreError(f"{location} is not a daskweak {kind} store.")
     if mark.kind != kind:
         raise StoreError(f"{location} is a daskweak {mark.kind} store, not a {kind} store.")
     if not mark.complete:
-        raise StoreError(f"{location} is unfinished: its write was interrupted. Write it again.")
+        raise StoreError(
+            f"{location} is unfinished: its write was interrupted, or is still going on. "
+            "Write it again, or wait."
+        )
     return mark
 
 
+def is_vacant(location: Location) -> bool:
+    """Whether there is nothing, an empty folder, or only what an interrupted write has left."""
+    if (mark := read_mark(location)) is not None:
+        return not mark.complete
+    return not location.exists() or location.is_empty_folder()
+
+
 def check_writable(location: Location, kind: str, overwrite: bool) -> None:
-    """Refuse to replace anything but a store of this kind, and that only when asked."""
-    if not location.exists() or location.is_empty_folder():
+    """Refuse to replace anything but a store of this kind, and a finished one only when asked."""
+    _check_path(location)
+    if is_vacant(location):
         return
     mark = read_mark(location)
     if mark is None or mark.kind != kind:
@@ -86,65 +99,167 @@ def check_writable(location: Location, kind: str, overwrite: bool) -> None:
         raise FileExistsError(f"{location} exists. Choose another path, or pass overwrite=True.")
 
 
+def _check_path(location: Location) -> None:
+    """A bucket has no folder beside it to work in, and fsspec deletes all that a glob matches."""
+    is_bucket = location.parent == location
+    if not location.is_local and (is_bucket or re.search(r"[*?\[]", location.url)):
+        raise ValueError(f"Cannot write {location}. Give a folder in a bucket, without *, ? or [.")
+
+
+@contextmanager
+def sole_writer(location: Location, *, wait: bool = True) -> Iterator[Location]:
+    """Lock a store, clear up after killed writers, and yield the location to write through."""
+    location = location.resolve()
+    if location.permit is not None:
+        yield location
+        return
+    _check_path(location)
+    work = work_folder(location)
+    try:
+        with locked(work / _LOCKS, location, wait=wait) as location:
+            _recover(location)
+            try:
+                yield location
+            finally:
+                with suppress(OSError, StoreError):  # What is left falls to the next writer.
+                    if not _is_between_stores(location, read_mark(location)):
+                        _discard_drafts(location)
+    finally:
+        for folder in (work / _LOCKS, work) if work.is_local else ():
+            with suppress(OSError):
+                os.rmdir(folder.url)
+
+
 @contextmanager
 def new_store(
     location: Location, kind: str, overwrite: bool = False, contents: dict[str, Any] | None = None
 ) -> Iterator[Location]:
-    """Yield a draft folder to fill, which takes the place of `location` if nothing is raised."""
-    location = location.resolve()
+    """Yield a folder to fill, which is the store at `location` if nothing is raised."""
     check_writable(location, kind, overwrite)
     mark = Mark(kind, FORMAT, uuid.uuid4().hex, complete=False, contents=contents or {})
-    draft = location.parent / f".{location.name}.{mark.write_id[:8]}.draft"
-    try:
-        draft.make_folder()
-        _write_mark(draft, mark)
-        yield draft
-        _write_mark(draft, replace(mark, complete=True))
+    with sole_writer(location) as location, _full_disk_named(location):
         check_writable(location, kind, overwrite)  # Another writer may have finished meanwhile.
-        _swap_in(draft, location)
-    finally:
-        draft.remove()
+        if _is_inner(location) or (not location.is_local and is_vacant(location)):
+            with _filling(location, mark) as folder:
+                yield folder
+            return
+        draft = _draft_of(location, mark)
+        with _filling(draft, mark) as folder:
+            yield folder
+        check_writable(location, kind, overwrite)
+        if location.is_local:
+            _swap_in(draft, location)
+        else:
+            write_mark(location, replace(mark, contents=_BEING_REPLACED))
+            _copy_in(draft, location)
 
 
-def _write_mark(location: Location, mark: Mark) -> None:
-    if mark.kind in ZARR_KINDS:
-        group = {"zarr_format": 3, "node_type": "group", "attributes": {"daskweak": asdict(mark)}}
-        (location / _ZARR_FILE).write_text(json.dumps(group, indent=2))
-    else:
-        (location / _MARK_FILE).write_text(json.dumps(asdict(mark), indent=2))
+def _full_disk_named(location: Location) -> Any:
+    return explained(location.url) if location.is_local else nullcontext()
+
+
+def _is_inner(location: Location) -> bool:
+    """A store inside one that is being filled, and so needs no draft of its own."""
+    return location.permit is not None and location.permit.parent.parent != work_folder(location)
+
+
+def _draft_of(location: Location, mark: Mark) -> Location:
+    return work_folder(location) / _DRAFTS / f"{mark.write_id}.draft"
 
 
 @contextmanager
-def sole_writer(location: Location) -> Iterator[None]:
-    """Wait for other writers of a local store. The system frees the lock of a killed process."""
-    if not location.is_local:
-        yield
-        return
-    location.parent.make_folder()
-    with locket.lock_file((location.parent / f".{location.name}.lock").url):
-        yield
+def _filling(folder: Location, mark: Mark) -> Iterator[Location]:
+    # A permit of their own lets the tasks of a failed write be stopped while the lock is kept.
+    permit = Location(f"{folder.permit}.{mark.write_id[:8]}")
+    permit.write_text("")
+    write_mark(folder, mark)
+    _clear(folder, mark)
+    try:
+        yield folder.under(permit)
+    except Exception:
+        with suppress(Exception):  # The first error is the one to report.
+            permit.remove()
+            finish_writes()
+            if not folder.is_local:
+                active_scheduler().on_each_process(finish_writes)
+            _clear(folder, mark)  # The mark goes last, as it says that the rest is ours.
+            folder.remove()
+        raise
+    write_mark(folder, replace(mark, complete=True))
 
 
-def amend(location: Location, mark: Mark, contents: dict[str, Any]) -> Mark:
-    """In one step, change what the mark of a zarr store says that it holds."""
-    if read_mark(location) != mark:
-        raise StoreError(f"{location} was changed by another writer meanwhile. Try again.")
-    mark = replace(mark, contents=mark.contents | contents)
-    group = json.loads((location / _ZARR_FILE).read_text())
-    group["attributes"]["daskweak"] = asdict(mark)
-    group.pop("consolidated_metadata", None)  # It would give the arrays' former shapes.
-    (location / _ZARR_FILE).replace_text(json.dumps(group, indent=2))
-    return mark
+def _clear(folder: Location, mark: Mark) -> None:
+    """Remove all but the mark, and first the marks of the stores inside."""
+    own = folder / mark.file_name
+    for child in folder.children() if mark.kind not in ZARR_KINDS else ():
+        for name in (MARK_FILE, ZARR_FILE) if child.is_folder() else ():
+            (child / name).remove()
+    folder.remove(but=own)
 
 
 def _swap_in(draft: Location, location: Location) -> None:
-    previous = draft.parent / f"{draft.name}.previous"
+    previous = work_folder(location) / _PREVIOUS
     try:
         if location.exists():
             location.move_to(previous)
         draft.move_to(location)
-    except BaseException:
-        if previous.exists():
+    finally:
+        _settle_previous(location)
+
+
+def _settle_previous(location: Location) -> None:
+    """Bring the old store back if nothing has taken its place. Otherwise it is rubbish."""
+    if (previous := work_folder(location) / _PREVIOUS).exists():
+        if location.exists():
+            _discard(previous)
+        else:
             previous.move_to(location)
-        raise
-    previous.remove()
+
+
+def _copy_in(draft: Location, location: Location) -> None:
+    """It may be repeated. Arrays and inner stores get their metadata last, and so look unfinished."""
+    if (mark := read_mark(draft)) is None or not mark.complete:
+        return
+
+    def turn(path: str) -> int:
+        return path.count("/") if path.endswith((MARK_FILE, ZARR_FILE)) else 2**31
+
+    def copy(path: str) -> None:
+        (draft / path).copy_to(location / path)
+
+    _clear(location, mark)
+    paths = {draft.below(file).lstrip("/") for file in draft.files()} - {mark.file_name}
+    with ThreadPoolExecutor(_COPIES_AT_ONCE) as pool:
+        for _, together in groupby(sorted(paths, key=turn, reverse=True), turn):
+            list(pool.map(copy, together))
+    (location / mark.file_name).publish_text((draft / mark.file_name).read_text())
+
+
+def _is_between_stores(location: Location, mark: Mark | None) -> bool:
+    """Whether the only whole version of the store lies in its work folder."""
+    if mark is None:
+        return location.is_local and (work_folder(location) / _PREVIOUS).exists()
+    return not mark.complete and mark.contents == _BEING_REPLACED
+
+
+def _recover(location: Location) -> None:
+    if location.is_local:
+        _discard_drafts(location)  # First, lest a stalled writer move one in.
+        _settle_previous(location)
+        return
+    if (mark := read_mark(location)) and _is_between_stores(location, mark):
+        _copy_in(_draft_of(location, mark), location)
+    _discard_drafts(location)
+
+
+def _discard_drafts(location: Location) -> None:
+    _discard(work_folder(location) / _DRAFTS)
+
+
+def _discard(folder: Location) -> None:
+    """A disk's folder loses its name first, so that half of it is never taken for a store."""
+    if folder.is_local and folder.exists():
+        rubbish = Location(f"{folder.permit}.rubbish", folder.permit)
+        folder.move_to(rubbish)
+        folder = rubbish
+    folder.remove()

@@ -23,9 +23,14 @@ from daskweak._data.blocks import (
     rows_per_block,
     unique_name,
 )
-from daskweak._data.stores import Mark, StoreError, read_mark
+from daskweak._data.marks import Mark, StoreError, read_mark
+from daskweak._data.zarr_stores import CompleteStore, zarr_store
 from daskweak._locations import Location
 from daskweak._types import Values
+
+# zstd turns at best 128 KiB of one byte into 4 bytes.
+_BEST_COMPRESSION = 2**15
+_MOST_BLOCKS, _LARGEST_BLOCK = 2**22, 2**40
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,14 +44,32 @@ class StoredArray:
     @classmethod
     def open(cls, store: Location, mark: Mark, path: str) -> StoredArray:
         try:
-            opened = cls(
-                store, mark, zarr.open_array(store.url, path=path, mode="r", zarr_format=3)
-            )
-        except (FileNotFoundError, ValueError) as error:
+            array = zarr.open_array(CompleteStore(store), path=path, mode="r", zarr_format=3)
+        except (FileNotFoundError, ValueError, TypeError, KeyError) as error:
             raise StoreError(f"{store} is damaged: cannot open its array {path!r}.") from error
-        if opened.shape[0] > opened.array.shape[0]:
-            raise StoreError(f"{store} is damaged: its array {path!r} has lost rows.")
+        opened = cls(store, mark, array)
+        opened._check_shape()
         return opened
+
+    def _check_shape(self) -> None:
+        """The last chunk must bear the shape out, before anything of that size is made."""
+        (n_rows, *row_shape), path = self.shape, self.array.path
+        if n_rows > self.array.shape[0]:
+            raise StoreError(f"{self.store} is damaged: its array {path!r} has lost rows.")
+        if not math.prod(self.shape):
+            return
+        last = (n_rows - 1) // max(self.chunks[0], 1), *[0] * len(row_shape)
+        key = f"{path}/{self.array.metadata.encode_chunk_key(last)}"
+        if (size := (self.store / key).size()) is None:
+            raise StoreError(f"{self.store} is damaged: {key} is missing.")
+        # Text takes at least the 4 bytes of its length.
+        width = 4 if self.dtype.kind == "T" else self.dtype.itemsize
+        most = size * (_BEST_COMPRESSION if self.array.compressors else 1)
+        if list(self.chunks[1:]) != row_shape or not 0 < math.prod(self.chunks) * width <= most:
+            raise StoreError(
+                f"{self.store} is damaged: {key} has {size:,} bytes, too few for the shape "
+                f"{self.shape} in chunks of {self.chunks}."
+            )
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -67,28 +90,37 @@ class StoredArray:
         return self.array.attrs
 
     def __getitem__(self, rows: slice) -> Values:
-        if (mark := read_mark(self.store)) is None or mark.write_id != self.mark.write_id:
-            raise StoreError(
-                f"{self.store} was rewritten or removed after it was opened, or this worker "
-                "cannot see it. Open it again, at a path that all workers share."
-            )
         start, stop, _ = rows.indices(self.shape[0])
-        for chunk in range(start // self.chunks[0], math.ceil(stop / self.chunks[0])):
-            key = self.array.metadata.encode_chunk_key((chunk, *[0] * (len(self.shape) - 1)))
-            if not (self.store / self.array.path / key).exists():
-                raise StoreError(f"{self.store} is damaged: {self.array.path}/{key} is missing.")
         try:
             return np.asarray(self.array[start:stop])
+        except StoreError:
+            raise
         except (ValueError, RuntimeError) as error:  # What the codecs raise.
             raise StoreError(
                 f"{self.store} is damaged: cannot decode rows {start} to {stop} of "
                 f"{self.array.path} ({error})."
             ) from error
+        finally:
+            self._check_unchanged()  # Afterwards, as a rewrite may begin during the read.
+
+    def _check_unchanged(self) -> None:
+        if (mark := read_mark(self.store)) is None or mark.write_id != self.mark.write_id:
+            raise StoreError(
+                f"{self.store} was rewritten or removed after it was opened, or this worker "
+                "cannot see it. Open it again, at a path that all workers share."
+            )
 
 
 def read_lazily(array: zarr.Array[Any] | StoredArray) -> da.Array:
     """Blocks of whole rows and whole chunks, under a name that no earlier content has had."""
     height = rows_per_block(array.shape, array.dtype, multiple_of=array.chunks[0])
+    block_bytes = height * math.prod(array.shape[1:]) * array.dtype.itemsize
+    if array.shape[0] > _MOST_BLOCKS * height or block_bytes > _LARGEST_BLOCK:
+        where = array.store if isinstance(array, StoredArray) else array.store_path
+        raise StoreError(
+            f"{where} claims the shape {array.shape} in chunks of {array.chunks}, which is too "
+            "large to read. If its metadata is not damaged, store it in parts."
+        )
     if isinstance(array, StoredArray):
         content = array.mark.write_id, array.store.url, array.array.path, array.shape
         name = f"read-zarr-{tokenize(content, height)}"
@@ -110,7 +142,7 @@ def create_array(
     """An empty array in chunks of `height` whole rows. Object arrays hold text."""
     dtype = np.dtype(dtype)
     return zarr.create_array(
-        store.url,
+        zarr_store(store, writable=True),
         name=path,
         shape=shape,
         dtype=str if dtype.kind in "OUT" else dtype,  # Fixed-width text is not in zarr's spec.

@@ -16,6 +16,7 @@ DEFAULTS: dict[str, Any] = {
     "checkpoint-interval": "5 s",
     "checkpoint-keep": False,
     "checkpoint-size": "2 GiB",
+    "lock-timeout": "20 s",
     "memory-budget": "auto",
     "progress": "auto",
     "read-block-size": "auto",

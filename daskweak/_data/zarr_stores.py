@@ -1,0 +1,102 @@
+"""What zarr reads and writes through.
+
+Given a URL, zarr would open a file system of its own, which caches listings, knows of no lock, and
+is pickled into task graphs with its credentials.
+"""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import AsyncIterator, Iterable
+
+from zarr.abc.store import ByteRequest, OffsetByteRequest, RangeByteRequest, Store
+from zarr.core.buffer import Buffer, BufferPrototype
+from zarr.storage import LocalStore
+
+from daskweak._data.marks import ZARR_FILE, StoreError
+from daskweak._locations import Location
+
+
+def zarr_store(location: Location, *, writable: bool = False) -> Store:
+    if location.is_local and not writable:
+        return LocalStore(location.url, read_only=True)
+    return _LocationStore(location, read_only=not writable)
+
+
+class _LocationStore(Store):
+    supports_writes = supports_deletes = supports_listing = True
+
+    def __init__(self, location: Location, *, read_only: bool = True) -> None:
+        super().__init__(read_only=read_only)
+        self._root = location
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _LocationStore) and self._root == other._root
+
+    def __str__(self) -> str:
+        return self._root.url
+
+    def with_read_only(self, read_only: bool = False) -> _LocationStore:
+        return type(self)(self._root, read_only=read_only)
+
+    def _at(self, key: str) -> Location:
+        return self._root / key.rstrip("/") if key else self._root
+
+    async def get(
+        self, key: str, prototype: BufferPrototype, byte_range: ByteRequest | None = None
+    ) -> Buffer | None:
+        try:
+            data = await asyncio.to_thread(self._at(key).read_bytes, *_bounds(byte_range))
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        return prototype.buffer.from_bytes(data)
+
+    async def get_partial_values(
+        self, prototype: BufferPrototype, key_ranges: Iterable[tuple[str, ByteRequest | None]]
+    ) -> list[Buffer | None]:
+        return await asyncio.gather(*(self.get(key, prototype, part) for key, part in key_ranges))
+
+    async def exists(self, key: str) -> bool:
+        return await asyncio.to_thread(self._at(key).exists)
+
+    async def set(self, key: str, value: Buffer) -> None:
+        self._check_writable()
+        await asyncio.to_thread(self._at(key).write_bytes, value.as_numpy_array().data)
+
+    async def delete(self, key: str) -> None:
+        self._check_writable()
+        await asyncio.to_thread(self._at(key).remove)
+
+    async def delete_dir(self, prefix: str) -> None:
+        await self.delete(prefix)
+
+    def list(self) -> AsyncIterator[str]:
+        return self.list_prefix("")
+
+    async def list_prefix(self, prefix: str) -> AsyncIterator[str]:
+        for file in await asyncio.to_thread(self._at(prefix).files):
+            yield self._root.below(file).lstrip("/")
+
+    async def list_dir(self, prefix: str) -> AsyncIterator[str]:
+        for child in await asyncio.to_thread(self._at(prefix).children):
+            yield child.name
+
+
+class CompleteStore(_LocationStore):
+    """One in which every chunk was written, so that a missing one is lost and not all zeros."""
+
+    async def get(
+        self, key: str, prototype: BufferPrototype, byte_range: ByteRequest | None = None
+    ) -> Buffer | None:
+        found = await super().get(key, prototype, byte_range)
+        if found is None and not key.endswith(ZARR_FILE):
+            raise StoreError(f"{self} is damaged: {key} is missing.")
+        return found
+
+
+def _bounds(part: ByteRequest | None) -> tuple[int | None, int | None]:
+    if part is None:
+        return None, None
+    if isinstance(part, RangeByteRequest):
+        return part.start, part.end
+    return part.offset if isinstance(part, OffsetByteRequest) else -part.suffix, None
