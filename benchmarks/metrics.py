@@ -12,7 +12,7 @@ from scipy.optimize import linear_sum_assignment
 from sklearn import metrics as theirs
 
 from benchmarks import data
-from benchmarks.scale import echo_header, echo_row
+from benchmarks.markdown import echo_header, echo_row
 from daskweak import metrics as ours
 
 _N_LABELS, _N_ROWS, _ENOUGH_SECONDS = 10_000_000, 30_000, 1
