@@ -1,26 +1,16 @@
-"""The commands and their options. Each imports its work late, so that --help answers at once."""
+"""The commands. Each imports its work late, so that --help answers at once."""
 
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from daskweak import __version__
-from daskweak._cli.messages import plain_messages
+from daskweak._cli import options
+from daskweak._cli.messages import BadInput, plain_messages
 
-_input = click.argument("source", metavar="INPUT")
-_output = click.option("-o", "--output", required=True, metavar="DIR", help="The folder to write.")
-_id = click.option("--id", metavar="COL", help="The column that names each row in the output.")
-_bag = click.option("--bag", metavar="COL", help="The column that says which bag a row is in.")
-_drop = click.option(
-    "--drop", multiple=True, metavar="COL", help="Leave this column out. Repeatable."
-)
-_scheduler = click.option(
-    "--scheduler",
-    metavar="ADDRESS",
-    envvar="DASK_SCHEDULER_ADDRESS",
-    show_envvar=True,
-    help="A dask scheduler to run on, instead of this machine's cores.",
-)
-_overwrite = click.option("--overwrite", is_flag=True, help="Replace an earlier output.")
+if TYPE_CHECKING:
+    from daskweak._cli.jobs import Job
+    from daskweak._cli.workers import Workers
 
 
 @click.group(name="weak", context_settings={"help_option_names": ["-h", "--help"]})
@@ -31,95 +21,131 @@ def main() -> None:
 
 @main.command()
 @click.argument("method")
-@_input
-@_output
-@click.option(
-    "-p",
-    "--param",
-    "params",
-    multiple=True,
-    metavar="NAME=VALUE",
-    help="A parameter of the method; VALUE is YAML. Repeatable.",
-)
-@click.option(
-    "--label",
-    "labels",
-    multiple=True,
-    metavar="COL",
-    help="The column of labels; an empty cell is unlabelled. Repeat it for a multi-label method.",
-)
-@_id
-@_bag
-@click.option("--group", metavar="COL", help="The column that says which group a bag is in.")
-@click.option("--features", multiple=True, metavar="COL", help="Use only this column. Repeatable.")
-@_drop
-@click.option("--must-link", metavar="FILE", help="A CSV file of pairs that share a cluster.")
-@click.option("--cannot-link", metavar="FILE", help="A CSV file of pairs that must not.")
-@_scheduler
-@_overwrite
-def fit(
-    method: str,
-    source: str,
-    output: str,
-    params: tuple[str, ...],
-    labels: tuple[str, ...],
-    features: tuple[str, ...],
-    drop: tuple[str, ...],
-    must_link: str | None,
-    cannot_link: str | None,
-    scheduler: str | None,
-    overwrite: bool,
-    **roles: str | None,
-) -> None:
-    """Fit a method, and write the model and its results.
+@options.source
+@options.output
+@options.params
+@options.columns
+@options.steps
+@click.option("--cv", type=click.IntRange(2), metavar="N", help="Cross-validate with N folds.")
+@options.links
+@options.dialect
+@options.workers
+@options.overwrite
+def fit(**given: Any) -> None:
+    """Fit a method, and write the model, its results and a report.
 
-    INPUT is a zarr store, a .npy file, or a Parquet or CSV file, folder or glob. COL is a column's
-    name, or its number from 0. `daskweak methods` lists the methods.
+    INPUT is a file, folder, glob or URL of CSV, Parquet, zarr, .npy or .npz, or a folder with a
+    file for each bag. COL is a column's name, or its number from 0. Repeat --label for a
+    multi-label method. `daskweak methods` lists the methods.
 
     \b
-      daskweak fit kmeans points.npy -o out -p n_clusters=10
-      daskweak fit label-propagation table.csv -o out --id id --label class
-      daskweak fit binary-relevance photos.csv -o out --label sea --label sky
+      daskweak fit label-propagation embeddings/ -o out --id id --labels labels.csv
+      daskweak fit bag-classifier slides/ -o out --labels slides.csv --group patient --cv 5
+      daskweak fit kmeans customers.csv -o out --id id --encode -p n_clusters=auto
     """
     with plain_messages():
-        from daskweak._cli import fitting, jobs, parameters
-        from daskweak._data.columns import Columns, label_roles
+        from daskweak._cli.fitting import Fit
+        from daskweak._cli.parameters import build, parse_params
+        from daskweak._cli.reading import Reading
+        from daskweak._cli.steps import Steps
 
-        model = parameters.build(method, parameters.parse_params(params))
-        job = jobs.Job.of(source, output, scheduler, overwrite)
-        roles |= label_roles(list(labels) if len(labels) > 1 else next(iter(labels), None))
-        links = {"must_link": must_link, "cannot_link": cannot_link}
-        click.echo(fitting.fit(job, model, Columns(roles, features, drop), links))
+        model = build(given["method"], parse_params(given["params"]))
+        steps = Steps(given["encode"], given["scale"], given["pca"])
+        links = {kind: given[kind] for kind in ("must_link", "cannot_link")}
+        click.echo(Fit.of(model, Reading.of(given), steps, given["cv"], links).run(_job(given)))
 
 
 @main.command()
 @click.argument("fitted", metavar="FIT")
-@_input
-@_output
-@_id
-@_bag
-@_drop
-@_scheduler
-@_overwrite
-def predict(
-    fitted: str,
-    source: str,
-    output: str,
-    drop: tuple[str, ...],
-    scheduler: str | None,
-    overwrite: bool,
-    **roles: str | None,
-) -> None:
+@options.source
+@options.output
+@options.identities
+@options.dialect
+@options.workers
+@options.overwrite
+def predict(**given: Any) -> None:
     """Apply a finished fit to new rows or bags.
 
     FIT is the output folder of `daskweak fit`, or a model from `daskweak.save`. The columns of
-    INPUT are matched by name, in any order.
+    INPUT are matched by name, in any order, and compared with those of the fit.
     """
     with plain_messages():
-        from daskweak._cli import jobs, predicting
+        from daskweak._cli import predicting
+        from daskweak._cli.reading import Reading
 
-        job = jobs.Job.of(source, output, scheduler, overwrite)
-        click.echo(predicting.predict(job, fitted, roles, drop))
+        click.echo(predicting.predict(_job(given), given["fitted"], Reading.of(given)))
+
+
+@main.command()
+@click.argument("job_file", metavar="JOB.yaml")
+@options.workers
+@options.overwrite
+@click.pass_context
+def run(context: click.Context, job_file: str, **given: Any) -> None:
+    """Run the job that a YAML file describes.
+
+    Its keys are method, input, output, params and the long options of `fit`; with model in place
+    of method, those of `predict`. Paths start from the file's folder.
+
+    \b
+      method: kmeans
+      input: customers.csv
+      output: segments
+      params: {n_clusters: auto}
+      id: customer
+      encode: true
+    """
+    with plain_messages():
+        from daskweak._cli.job_files import read_job
+
+        command, values = read_job(job_file, fit, predict)
+    for name, value in given.items():
+        if context.get_parameter_source(name) is not click.core.ParameterSource.DEFAULT:
+            values[name] = value
+    try:
+        job = command.make_context(command.name, [], context, default_map=values)
+    except click.BadParameter as error:
+        raise BadInput(f"In {job_file}: {error.format_message()}") from error
+    job.params["scheduler"] = values.get("scheduler")  # Or the environment would beat the flag.
+    with job:
+        command.invoke(job)
+
+
+@main.command()
+@click.argument("fitted", metavar="FIT")
+@click.option("-n", default=20, type=click.IntRange(1), show_default=True, help="How many.")
+@options.workers
+def suggest(fitted: str, n: int, **given: Any) -> None:
+    """Name the rows or bags to label next, as CSV.
+
+    FIT is the output folder of a classifier's `daskweak fit`. Its input and labels are read again,
+    so what you have labelled since is left out.
+    """
+    with plain_messages():
+        from daskweak._cli import suggesting
+
+        click.echo(suggesting.suggest(fitted, n, _workers(given)), nl=False)
+
+
+@main.command()
+@options.source
+@click.argument("output", metavar="STORE.zarr")
+@options.columns
+@options.dialect
+@options.overwrite
+def convert(**given: Any) -> None:
+    """Write a table or bags as one zarr store, which every later job reads faster.
+
+    The store keeps the ids, labels and column names. With --bag, or from a folder with a file for
+    each bag, it is a store of bags.
+    """
+    with plain_messages():
+        from daskweak._cli import converting
+        from daskweak._cli.reading import Reading
+        from daskweak._locations import Location
+
+        source, store = Location.of(given["source"]), Location.of(given["output"])
+        click.echo(converting.convert(source, store, Reading.of(given), given["overwrite"]))
 
 
 @main.command()
@@ -130,3 +156,19 @@ def methods(method: str | None) -> None:
         from daskweak._cli.methods import describe, overview
 
         click.echo(overview() if method is None else describe(method))
+
+
+def _job(given: dict[str, Any]) -> "Job":
+    from daskweak._cli.jobs import Job
+    from daskweak._locations import Location
+
+    source, output = Location.of(given["source"]), Location.of(given["output"])
+    return Job(source, output, _workers(given), given["overwrite"])
+
+
+def _workers(given: dict[str, Any]) -> "Workers":
+    from daskweak._cli.workers import Workers
+
+    if given["workers"] and not given["scheduler"]:
+        raise ValueError("--workers counts the workers of a cluster. Name it with --scheduler.")
+    return Workers(given["scheduler"], given["workers"] or 1, given["wait"])

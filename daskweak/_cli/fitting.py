@@ -1,65 +1,111 @@
 """`daskweak fit`."""
 
-from typing import Any
+from __future__ import annotations
 
-from sklearn.base import BaseEstimator
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
-from daskweak._cli import summaries
-from daskweak._cli.inputs import read_input
-from daskweak._cli.jobs import Job, Summary
+from sklearn.base import BaseEstimator, is_classifier
+
+from daskweak._cli import findings, profiles, summaries
+from daskweak._cli import steps as preparation
+from daskweak._cli.fits import MODEL
+from daskweak._cli.inputs import Input
+from daskweak._cli.jobs import SCRATCH, Job
+from daskweak._cli.label_files import LabelFile
 from daskweak._cli.links import link_files, read_links
 from daskweak._cli.methods import needs_labels, takes_bags, takes_label_matrix
 from daskweak._cli.outputs import write_results
-from daskweak._data.bags import Bags
-from daskweak._data.columns import Columns
-from daskweak._data.tables import Table
+from daskweak._cli.reading import Reading
+from daskweak._cli.reporting import Outcome, run_and_report
+from daskweak._cli.steps import Steps
+from daskweak._cli.summaries import Summary
+from daskweak._engine import logger
 from daskweak._locations import Location
 from daskweak._models import save
+from daskweak.semi_supervised._views import view_columns
 from daskweak.tables._results import results_of
 
-MODEL = "model"
 
+@dataclass(frozen=True)
+class Fit:
+    model: BaseEstimator
+    reading: Reading
+    steps: Steps
+    n_folds: int | None
+    links: dict[str, Location]
 
-def fit(job: Job, model: BaseEstimator, wanted: Columns, links: dict[str, str | None]) -> str:
-    name = type(model).__name__
-    may_be_bag_store = takes_bags(model) and wanted.roles.get("bag") is None
-    n_labels = sum(k.startswith("label") and v is not None for k, v in wanted.roles.items())
-    if needs_labels(model) and not n_labels and not may_be_bag_store:
-        raise ValueError(f"{name} needs labels. Name their column with --label.")
-    if n_labels > 1 and not takes_label_matrix(model):
-        raise ValueError(
-            f"{name} takes one --label. For several, choose a method of daskweak.multilabel, "
-            "such as binary-relevance."
-        )
+    @staticmethod
+    def of(
+        model: BaseEstimator,
+        reading: Reading,
+        steps: Steps,
+        n_folds: int | None,
+        links: Mapping[str, str | None],
+    ) -> Fit:
+        """Refuses whatever can be seen to be wrong without reading the input."""
+        name = type(model).__name__
+        if len(reading.label) > 1 and not takes_label_matrix(model):
+            raise ValueError(
+                f"{name} takes one --label. For several, choose a method of daskweak.multilabel, "
+                "such as binary-relevance."
+            )
+        if n_folds and not is_classifier(model):
+            raise ValueError(f"--cv tests a classifier on labels, and {name} is none.")
+        if reading.group is not None and not (takes_bags(model) or n_folds):
+            raise ValueError("--group keeps rows together in folds. Add --cv, or use --drop.")
+        return Fit(model, reading, steps, n_folds, link_files(model, links))
 
-    files = link_files(model, links)
+    def run(self, job: Job) -> str:
+        labels, reading = LabelFile.split_from(self.reading, takes_bags(self.model))
+        files = [*self.links.values(), *map(Location.of, filter(None, [self.reading.labels]))]
+        for file in files:
+            job.protect(file)
 
-    def work(draft: Location) -> Summary:
-        source = read_input(job.source, model, wanted, draft)
-        if isinstance(source.data, Bags):
-            model.fit(source.data)
-        else:
-            pairs = {kind: read_links(file, source.data.ids) for kind, file in files.items()}
-            model.fit(source.data.X, _labels_of(source.data), **pairs)
-        save(model, draft / MODEL)
-        outputs = write_results(
-            draft, results_of(model, getattr(source.data, "X", source.data), fitted=True), source
-        )
+        def work(draft: Location) -> Outcome:
+            source = Input.open(job.source, self.model, reading, draft / SCRATCH, self.steps.encode)
+            self._require_labels(source, labels)
+            steps = self.steps.fit(source.cells)
+            source = source.prepared(steps, labels)
+            return Outcome(self._fit(draft, source, steps), self.model, source)
+
+        method = type(self.model).__name__, self.model.get_params()
+        settings = method, replace(self, model=None), [file.stamp() for file in files]
+        return run_and_report(job, "fit", settings, work)
+
+    def _require_labels(self, source: Input, labels: LabelFile | None) -> None:
+        if needs_labels(self.model) and labels is None and source.training.y is None:
+            raise ValueError(
+                f"{type(self.model).__name__} needs labels. Name their column with --label, or "
+                "their file with --labels."
+            )
+
+    def _fit(self, draft: Location, source: Input, steps: list[BaseEstimator]) -> Summary:
+        model, training = self.model, source.training
+        _number_views(model, source, steps)
+        facts = {}
+        if self.n_folds:
+            cv = findings.cross_validate(draft, model, source, self.n_folds)
+            by = None if source.groups is None else self.reading.group or "group"
+            facts["cv"] = {"folds": self.n_folds, "grouped_by": by, **cv}
+        pairs = {kind: read_links(file, source.data.ids) for kind, file in self.links.items()}
+        training.fit(model, **pairs)
+        save(preparation.joined(steps, model), draft / MODEL)
+        profiles.write(draft, source, steps)
+        logger.info("Writing the results")
+        results = results_of(model, source.X, fitted=True, y=training.y)
+        facts |= write_results(draft, results, source)
         return {
             **summaries.of_model(model),
-            **summaries.of_rules(model, source),
-            **summaries.of_input(source),
-            **outputs,
+            "options": self.reading.options,
+            **summaries.of_input(source, steps),
+            **facts,
+            **findings.of_clusters(draft, model, source, len(facts["sizes"]), bool(steps)),
         }
 
-    roles = sorted(wanted.roles.items()) + [(kind, file.stamp()) for kind, file in files.items()]
-    return job.run("fit", (name, model.get_params(), roles, wanted.features, wanted.drop), work)
 
-
-def _labels_of(table: Table) -> Any:
-    """A matrix goes as a frame, whose columns' names the model keeps."""
-    if not (names := list(table.columns.label_matrix.values())):
-        return table.y
-    import dask.dataframe as dd  # Slow to import, and needed for nothing else.
-
-    return dd.from_dask_array(table.y, columns=names)
+def _number_views(model: BaseEstimator, source: Input, steps: list[BaseEstimator]) -> None:
+    """The model gets an array, and so can't look up the columns' names itself."""
+    if getattr(model, "views", None) is not None and source.names and not steps:
+        views = [view_columns(view, len(source.names), source.names) for view in model.views]
+        model.set_params(views=[view.tolist() for view in views])

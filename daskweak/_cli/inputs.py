@@ -2,51 +2,115 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import dask.array as da
+import numpy as np
 from sklearn.base import BaseEstimator
 
-from daskweak._cli.jobs import SCRATCH
+from daskweak._cli.label_files import LabelFile
 from daskweak._cli.methods import takes_bags
+from daskweak._cli.reading import Reading
 from daskweak._data.bags import Bags
+from daskweak._data.blocks import as_row_blocks
 from daskweak._data.columns import Columns, FoundColumns
 from daskweak._data.reading import bags_of, find_format, open_input
 from daskweak._data.tables import Table
+from daskweak._engine import logger
 from daskweak._locations import Location
+from daskweak.tables._join import JoinedLabels
+from daskweak.tables._training import Training
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Input:
     data: Table | Bags
     columns: FoundColumns | None
-    """None for a store of bags."""
+    """None for bags that came from no table."""
+    cells: Any
+    """The features as the user has them, before any step: a lazy frame or array."""
     wants_table: bool
     """Whether to write the results as a table too, beside the zarr group."""
+    join: JoinedLabels | None = None
 
-
-def read_input(source: Location, model: BaseEstimator, wanted: Columns, draft: Location) -> Input:
-    """The input, in the form that `model` takes."""
-    name = type(model).__name__
-    is_array = find_format(source)[0] in ("zarr", "npy")
-    has_bag_column = wanted.roles.get("bag") is not None
-    if has_bag_column and not takes_bags(model):
-        raise ValueError(f"{name} takes rows, not bags. Leave out --bag.")
-    # The output is the one place that every worker is known to see.
-    data = open_input(source, wanted, scratch=draft / SCRATCH)
-    if isinstance(data, da.Array):
-        raise ValueError(f"{source} has shape {data.shape}, not (n_rows, n_features).")
-    if isinstance(data, Bags):
-        if not takes_bags(model):
+    @staticmethod
+    def open(
+        source: Location,
+        model: BaseEstimator,
+        reading: Reading,
+        scratch: Location | None,
+        as_frame: bool,
+        wanted: Columns | None = None,
+    ) -> Input:
+        """A CSV file is parsed into `scratch`, which every worker must see."""
+        name, wanted = type(model).__name__, reading.columns if wanted is None else wanted
+        if reading.bag is not None and not takes_bags(model):
+            raise ValueError(f"{name} takes rows, not bags. Leave out --bag.")
+        files_are_bags = takes_bags(model) and reading.bag is None
+        options = {"as_frame": as_frame, "files_are_bags": files_are_bags, **reading.arguments}
+        data = open_input(source, wanted, scratch, **options)
+        if isinstance(data, da.Array):
+            raise ValueError(f"{source} has shape {data.shape}, not (n_rows, n_features).")
+        if isinstance(data, Bags):
+            if not takes_bags(model):
+                raise ValueError(
+                    f"{source} holds bags, but {name} takes rows. Choose a method of daskweak.mil; "
+                    f"or for the instances of a packed store, give {source / 'instances'}."
+                )
+            return Input(data, None, data.instances, wants_table=True)
+        if takes_bags(model) and "bag" not in data.by_role:
             raise ValueError(
-                f"{source} holds bags, but {name} takes rows. For the instances of a "
-                f"packed store, give {source / 'instances'}."
+                f"{name} takes bags. Name their column with --bag, or give a store of bags, or a "
+                "folder with a file for each."
             )
-        return Input(data, None, wants_table=True)
-    if not takes_bags(model):
-        return Input(data, data.columns, wants_table=not is_array or data.ids is not None)
-    if "bag" not in data.by_role:
-        raise ValueError(
-            f"{name} takes bags. Name their column with --bag, or give a store of bags."
+        is_array = find_format(source)[0] in ("zarr", "npy", "archive")
+        has_ids = "id" in data.by_role or "bag" in data.by_role
+        return Input(data, data.columns, data.X, wants_table=has_ids or not is_array)
+
+    def prepared(self, steps: Sequence[Any], labels: LabelFile | None = None) -> Input:
+        """After the fitted steps, in bags if it has a column for them, and with those labels."""
+        data, X, join = self.data, self.cells, None
+        for step in steps:
+            X = step.transform(X)
+        if isinstance(data, Bags):
+            data = data.with_instances(X) if steps else data
+        else:
+            data = bags_of(replace(data, X=X)) if "bag" in data.by_role else replace(data, X=X)
+        if labels is not None:
+            join = labels.join(data)
+            if isinstance(data, Bags):
+                data = data.with_labels(None, data.groups if join.groups is None else join.groups)
+        logger.info("Read %s rows of %s features", *(f"{size:,}" for size in X.shape))
+        return replace(self, data=data, join=join)
+
+    @property
+    def X(self) -> Any:
+        return self.data if isinstance(self.data, Bags) else self.data.X
+
+    @property
+    def names(self) -> list[str] | None:
+        """Those of the columns of `cells`, if each has one."""
+        if isinstance(self.data, Bags) and self.columns is None:
+            return self.data.feature_names
+        assert self.columns is not None
+        is_flat = len(self.columns.features) == self.cells.shape[1]
+        return self.columns.features if self.columns.are_named and is_flat else None
+
+    @property
+    def training(self) -> Training:
+        if self.join is not None:
+            names = self.join.label_names if np.ndim(self.join.y) == 2 else None
+            return Training(self.X, as_row_blocks(self.join.y), names)
+        if isinstance(self.data, Bags):
+            return Training.of_bags(self.data)
+        return Training(self.X, self.data.y, [*self.data.columns.label_matrix.values()] or None)
+
+    @property
+    def groups(self) -> Any:
+        if isinstance(self.data, Bags):
+            return self.data.groups
+        return (
+            self.data.groups if self.join is None or self.join.groups is None else self.join.groups
         )
-    return Input(bags_of(data), data.columns, wants_table=True)

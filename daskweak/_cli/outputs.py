@@ -11,7 +11,7 @@ from dask.delayed import Delayed
 
 from daskweak._cli import sheets
 from daskweak._cli.inputs import Input
-from daskweak._cli.jobs import Summary
+from daskweak._cli.summaries import Summary
 from daskweak._data.bags import Bags
 from daskweak._data.blocks import numbered_blocks
 from daskweak._data.stores import new_store
@@ -33,7 +33,7 @@ def write_results(folder: Location, results: Results, source: Input) -> Summary:
     writes, table = [], None
     if source.wants_table:
         table = sheets.file_name("predictions", len(results.first))
-        sheet = results.sheet(id_column(source.data, results, source.columns))
+        sheet = results.sheet(id_column(source.data, source.columns, results.columns))
         writes += sheets.write_lazily(folder / table, sheet)
     if isinstance(source.data, Bags) and "instance_scores" in results.others:
         sheet = instance_sheet(source.data, results.others["instance_scores"])

@@ -1,20 +1,21 @@
 """`daskweak predict`."""
 
-import warnings
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
-from daskweak._cli import summaries
-from daskweak._cli.fitting import MODEL
-from daskweak._cli.inputs import read_input
-from daskweak._cli.jobs import Job, Summary
+from daskweak._cli import profiles, summaries
+from daskweak._cli.fits import SavedFit
+from daskweak._cli.inputs import Input
+from daskweak._cli.jobs import SCRATCH, Job
 from daskweak._cli.outputs import write_results
+from daskweak._cli.reading import Reading
+from daskweak._cli.reporting import Outcome, run_and_report
+from daskweak._cli.steps import encoder_in
 from daskweak._data.columns import Columns, FoundColumns, listing
-from daskweak._data.stores import open_store, read_mark
 from daskweak._locations import Location
-from daskweak._models import load
 from daskweak.tables._results import results_of
+from daskweak.tables._training import names_matched
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,8 @@ class _SameColumns(Columns):
         if fitted is None or not (by_name or fitted.names == set(names)):
             # All other columns, by position.
             return Columns(given, drop=self.drop).find(names, source, index)
-        carried = {r: n for r, n in fitted.roles.items() if r in ("id", "bag") and n in names}
+        known = {r: n for r, n in fitted.roles.items() if r in ("id", "bag")} | fitted.extras
+        carried = {role: name for role, name in known.items() if name in names}
         # A name such as "3" must not fall back on being a column's number.
         if missing := [name for name in fitted.features if name not in names]:
             raise ValueError(
@@ -40,26 +42,27 @@ class _SameColumns(Columns):
         return Columns(carried | given, fitted.features, self.drop).find(names, source)
 
 
-def predict(job: Job, path: str, roles: Mapping[str, str | None], drop: Sequence[str]) -> str:
-    fit = Location.of(path)
-    found = read_mark(fit)
-    is_bare_model = found is not None and found.kind == "model"
-    mark = open_store(fit, "model" if is_bare_model else "fit")
-    model = load(fit if is_bare_model else fit / MODEL)
-    if is_bare_model:
-        names = list(getattr(model, "feature_names_in_", []))
-        fitted = FoundColumns({}, names, []) if names else None
-    else:
-        fitted = summaries.columns_in(summaries.read(fit))
+def predict(job: Job, path: str, reading: Reading) -> str:
+    fit = SavedFit.open(Location.of(path))
+    job.protect(fit.location)
+    reading = replace(reading, key=reading.key or fit.reading.key)
 
-    def work(draft: Location) -> Summary:
-        source = read_input(job.source, model, _SameColumns(roles, drop=drop, fitted=fitted), draft)
-        with warnings.catch_warnings():
-            # The names were matched as the input was read.
-            warnings.filterwarnings("ignore", "X does not have valid feature names")
-            results = results_of(model, getattr(source.data, "X", source.data))
-        outputs = write_results(draft, results, source)
-        about = {"method": type(model).__name__, "model": fit.url}
-        return {**about, **summaries.of_input(source), **outputs}
+    def work(draft: Location) -> Outcome:
+        kinds = getattr(encoder_in(fit.steps), "kinds_", {})
+        text = [name for name, kind in kinds.items() if kind == "category"]
+        wanted = _SameColumns(reading.columns.roles, None, reading.drop, text, fitted=fit.columns)
+        as_frame = bool(kinds)
+        source = Input.open(job.source, fit.model, reading, draft / SCRATCH, as_frame, wanted)
+        with names_matched():
+            source = source.prepared(fit.steps)
+            results = results_of(fit.model, source.X)
+        facts = {
+            "method": type(fit.model).__name__,
+            "model": fit.location.url,
+            **summaries.of_input(source, fit.steps),
+            **write_results(draft, results, source),
+            **profiles.compare(fit.location, source, fit.steps),
+        }
+        return Outcome(facts, fit.model, source)
 
-    return job.run("prediction", (mark.write_id, sorted(roles.items()), drop), work)
+    return run_and_report(job, "prediction", (fit.write_id, reading), work)

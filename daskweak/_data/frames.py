@@ -21,10 +21,13 @@ from daskweak._types import Values
 _HEIGHTS: dict[str, tuple[int, ...]] = {}
 
 
+def known_heights(frame: Any) -> tuple[int, ...] | None:
+    return _HEIGHTS.get(tokenize(frame))
+
+
 def partition_heights(frame: Any) -> tuple[int, ...]:
     """The number of rows in each of `frame.to_delayed()`: known for our frames, or counted."""
-    known = _HEIGHTS.get(tokenize(frame))
-    return known or dask.compute(*map(dask.delayed(len), frame.to_delayed()))
+    return known_heights(frame) or dask.compute(*map(dask.delayed(len), frame.to_delayed()))
 
 
 def frame_from_readers(
@@ -45,20 +48,30 @@ def frame_from_blocks(
     empty: pd.DataFrame,
 ) -> Any:
     """A dask frame whose partition i, of `heights[i]` rows, is `convert(blocks[i])`."""
-    import dask.dataframe as dd
-
     parts = [
         dask.delayed(_numbered)(dask.delayed(convert)(block), start)
         for block, start in zip(blocks, offsets_of(heights).tolist(), strict=False)
     ]
-    return _with_heights(partial(dd.from_delayed, parts, verify_meta=False), heights, empty)
+    return frame_of_parts(parts, heights, empty, is_numbered=True)
 
 
-def _with_heights(build: Callable[..., Any], heights: Sequence[int], empty: pd.DataFrame) -> Any:
+def frame_of_parts(
+    parts: Sequence[Delayed], heights: Sequence[int], empty: pd.DataFrame, is_numbered: bool = False
+) -> Any:
+    """A dask frame with just these partitions, which dask never fuses."""
+    import dask.dataframe as dd
+
+    # With verify_meta=False, dask makes a graph that its own optimiser breaks.
+    return _with_heights(partial(dd.from_delayed, list(parts)), heights, empty, is_numbered)
+
+
+def _with_heights(
+    build: Callable[..., Any], heights: Sequence[int], empty: pd.DataFrame, is_numbered: bool = True
+) -> Any:
     *starts, n_rows = offsets_of(heights).tolist()
     # dask would turn a column of vectors into text.
     with dask.config.set({"dataframe.convert-string": False}):
-        frame = build(meta=empty, divisions=(*starts, max(n_rows - 1, 0)))
+        frame = build(meta=empty, divisions=(*starts, max(n_rows - 1, 0)) if is_numbered else None)
     _HEIGHTS[tokenize(frame)] = tuple(heights)
     return frame
 

@@ -8,6 +8,7 @@ import dask
 import dask.array as da
 import numpy as np
 from sklearn.base import BaseEstimator
+from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from daskweak import __version__
@@ -23,21 +24,27 @@ _ARRAYS = "arrays.npz"
 
 
 def save(model: BaseEstimator, path: PathLike, overwrite: bool = False) -> None:
-    """Write a fitted daskweak estimator to the folder `path`, as arrays and JSON.
+    """Write a fitted estimator, or a pipeline that ends in one, to `path` as arrays and JSON.
 
     Lazy per-row results, such as `labels_`, are not part of a model. With `overwrite`, a model at
     `path` is replaced once the new one is complete; nothing else there ever is.
     """
-    if type(model) not in savable().values():
+    last = model[-1] if isinstance(model, Pipeline) else model
+    if type(last) not in savable().values():
         raise ValueError(
-            f"Cannot save a {type(model).__module__}.{type(model).__qualname__}: "
-            "save takes one of daskweak's own estimators."
+            f"Cannot save a {type(last).__module__}.{type(last).__qualname__}: "
+            "save takes one of daskweak's own estimators, or a pipeline that ends in one."
         )
+    check_is_fitted(last)
+    save_value(model, Location.of(path), "model", overwrite)
+
+
+def save_value(value: Any, location: Location, kind: str, overwrite: bool = False) -> None:
+    """Anything that a model may hold, as a store of this kind."""
     encoder = Encoder()
-    tree = encoder.encode(model, "model")
-    check_is_fitted(model)
-    with new_store(Location.of(path), "model", overwrite) as draft:
-        document = {"daskweak": __version__, "model": tree}
+    tree = encoder.encode(value, kind)
+    with new_store(location, kind, overwrite) as draft:
+        document = {"daskweak": __version__, kind: tree}
         (draft / _TREE).write_text(json.dumps(document, indent=1, allow_nan=False))
         with (draft / _ARRAYS).open("wb") as stream:
             np.savez(stream, allow_pickle=False, **encoder.arrays)
@@ -50,14 +57,17 @@ def load(path: PathLike) -> Any:
 
     Training rows that a model keeps lazily stay on disk, so leave its folder in place.
     """
-    location = Location.of(path)
-    mark = open_store(location, "model")
+    return load_value(Location.of(path), "model")
+
+
+def load_value(location: Location, kind: str) -> Any:
+    mark = open_store(location, kind)
 
     def open_lazy_array(name: str) -> da.Array:
         return read_lazily(StoredArray.open(location, mark, name))
 
     try:
-        tree = json.loads((location / _TREE).read_text())["model"]
+        tree = json.loads((location / _TREE).read_text())[kind]
         with (location / _ARRAYS).open() as stream, np.load(stream, allow_pickle=False) as arrays:
             return Decoder(arrays, open_lazy_array).decode(tree)
     except (
@@ -68,4 +78,4 @@ def load(path: PathLike) -> Any:
         FileNotFoundError,
         zipfile.BadZipFile,
     ) as error:
-        raise StoreError(f"Cannot load the model at {location}: {error}.") from error
+        raise StoreError(f"Cannot load the {kind} at {location}: {error}.") from error

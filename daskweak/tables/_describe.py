@@ -21,7 +21,7 @@ from daskweak.tables._survey import Column
 
 _FIELDS = ["column", "category", "in_cluster", "elsewhere", "strength", "description"]
 _NOTHING = [None, None, np.nan, np.nan, 0.0, "no column sets it apart"]
-_MOST_CLUSTERS, _LEAST_QUOTA = 2000, 50
+MOST_CLUSTERS, _LEAST_QUOTA = 2000, 50
 
 
 def describe_clusters(
@@ -83,13 +83,13 @@ def _weakness(finding: Finding) -> float:
 
 def _count(labels: Values) -> Counter[Any]:
     counts = pd.Series(labels).value_counts().drop("", errors="ignore")
-    return _merge_counts(Counter(counts.iloc[: _MOST_CLUSTERS + 1].to_dict()), Counter())
+    return _merge_counts(Counter(counts.iloc[: MOST_CLUSTERS + 1].to_dict()), Counter())
 
 
 def _merge_counts(left: Counter[Any], right: Counter[Any]) -> Counter[Any]:
-    if len(both := left + right) > _MOST_CLUSTERS:
+    if len(both := left + right) > MOST_CLUSTERS:
         raise ValueError(
-            f"labels has more than {_MOST_CLUSTERS:,} different values, too many to describe. "
+            f"labels has more than {MOST_CLUSTERS:,} different values, too many to describe. "
             "Pass clusters or classes, not ids or measurements."
         )
     return both

@@ -15,6 +15,7 @@ from dask.task_spec import DataNode, TaskRef
 
 from daskweak._base import inputs
 from daskweak._data.columns import Columns, did_you_mean
+from daskweak._data.frames import known_heights
 from daskweak._engine import Blocks, count_blocks
 from daskweak._engine.layout import even_bounds
 from daskweak._engine.schedulers import active_scheduler, local_scheduler
@@ -35,7 +36,7 @@ def blocks_of(data: Any) -> Blocks[Any]:
     if isinstance(data, da.Array):
         parts, heights = parts.ravel(), data.chunks[0]
     else:
-        heights = [np.nan] * len(parts)
+        heights = known_heights(data) or [np.nan] * len(parts)
     keys = [TaskRef(part.key) for part in parts]
     return Blocks(keys, [0, *accumulate(heights)], active_scheduler(), dict(parts[0].dask))
 

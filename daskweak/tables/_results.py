@@ -1,6 +1,6 @@
 """What a model says about each row or bag, found by the attributes and methods that it has."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -23,7 +23,7 @@ ORIGINS = ("given", "inferred", "unreached")
 
 # What a fit can find out about its own rows, beside their labels.
 _FINDINGS = ("noise_scores", "unreached")
-_HEADINGS = {
+_PER_ROW = {
     "labels": "label",
     "confidence": "confidence",
     "distance": "distance",
@@ -31,7 +31,7 @@ _HEADINGS = {
     "unreached": "unreached",
     "runner_up": "runner_up",
 }
-_TAKEN = {"id", "bag", "row", "group", "fold", "given", "origin", *_HEADINGS.values()}
+HEADINGS = {"id", "bag", "row", "group", "fold", "given", "origin", *_PER_ROW.values()}
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,7 +63,7 @@ class Results:
     @property
     def columns(self) -> dict[str, da.Array]:
         """All that has one value a row, by its heading in a table."""
-        columns = {_HEADINGS[k]: array for k, array in self.per_row.items() if k in _HEADINGS}
+        columns = {_PER_ROW[k]: array for k, array in self.per_row.items() if k in _PER_ROW}
         if self.label_names is not None:
             columns = by_label(columns.pop("label"), self.label_names) | columns
         return columns | self.history
@@ -181,19 +181,21 @@ def _origin(given: Ints, found: Ints, unreached: Bools) -> Values:
 
 def by_label(matrix: da.Array, names: list[Any]) -> dict[str, da.Array]:
     """Under the labels' own names, unless those are numbers or have another meaning here."""
-    prefix = "" if all(isinstance(name, str) and name not in _TAKEN for name in names) else "label_"
+    prefix = (
+        "" if all(isinstance(name, str) and name not in HEADINGS for name in names) else "label_"
+    )
     return {f"{prefix}{name}": matrix[:, i].astype(np.int8) for i, name in enumerate(names)}
 
 
 def id_column(
-    data: Table | Bags, results: Results, columns: FoundColumns | None
+    data: Table | Bags, columns: FoundColumns | None, taken: Container[str]
 ) -> dict[str, da.Array]:
-    """What names each result, under the user's own heading unless a result has that."""
+    """What names each row or bag, under the user's own heading unless that is `taken`."""
     if isinstance(data, Bags):
         role, ids = "bag", as_row_blocks(data.ids)
     elif data.ids is not None:
         role, ids = "id", data.ids
     else:
-        role, ids = "row", da.arange(len(results.first), chunks=results.first.chunks[:1])
+        role, ids = "row", da.arange(sum(data.heights), chunks=(data.heights,))
     name = columns.roles.get(role) if columns else None
-    return {name if isinstance(name, str) and name not in results.columns else role: ids}
+    return {name if isinstance(name, str) and name not in taken else role: ids}

@@ -1,6 +1,6 @@
 """Lazy arrays side by side, as the columns of a frame."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,6 +11,7 @@ import pandas as pd
 from dask.delayed import Delayed
 
 from daskweak._data.blocks import numbered_blocks
+from daskweak._data.frames import frame_of_parts
 from daskweak._types import Values
 
 
@@ -36,7 +37,7 @@ class Sheet:
         return _frame(self._dtypes(), [np.empty(0, a.dtype) for a in self.columns.values()], 0)
 
     def lazy(self) -> Any:
-        return lazy_frame(self.parts(), self.empty())
+        return frame_of_parts(self.parts(), self.heights, self.empty())
 
     def _dtypes(self) -> dict[str, Any]:
         """Text has a stated type, or a block of nothing but gaps would differ from the others."""
@@ -52,12 +53,3 @@ def _frame(dtypes: dict[str, Any], columns: list[Values], start: int) -> pd.Data
         for (name, dtype), values in zip(dtypes.items(), columns, strict=True)
     }
     return pd.DataFrame(typed, pd.RangeIndex(start, start + len(columns[0])))
-
-
-def lazy_frame(parts: Sequence[Delayed], empty: pd.DataFrame) -> Any:
-    """A dask frame with just these partitions."""
-    import dask.dataframe as dd  # Slow to import.
-
-    # dask would turn every column of objects into text, vectors too.
-    with dask.config.set({"dataframe.convert-string": False}):
-        return dd.from_delayed(list(parts), meta=empty, verify_meta=False)

@@ -1,4 +1,3 @@
-import json
 import socket
 import subprocess
 import sys
@@ -8,51 +7,23 @@ import numpy as np
 import pandas as pd
 import pytest
 import zarr
-from click.testing import CliRunner
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import is_classifier
 from sklearn.metrics import adjusted_rand_score
 
 import daskweak
-from daskweak._cli import main, sheets
+from daskweak._cli import sheets
 from daskweak._cli.methods import takes_label_matrix
 from daskweak._cli.parameters import parse_params
 from daskweak._data.bags import Bags
 from daskweak._models import estimators
 from daskweak.cluster import KMeans
+from tests.cli.running import predictions, run, summary
 
 KMEANS = "fit kmeans table.csv -o out --id id --label kind --drop bag -p n_clusters=2"
 
 
-def run(command, code=0):
-    result = CliRunner().invoke(main, command, catch_exceptions=False)
-    assert result.exit_code == code, result.output
-    return result.output
-
-
-def predictions(folder):
-    return pd.read_csv(f"{folder}/predictions.csv", dtype=str, keep_default_na=False)
-
-
-def summary(folder):
-    with open(f"{folder}/summary.json") as file:
-        return json.load(file)
-
-
-@pytest.fixture(autouse=True)
-def table(tmp_path, monkeypatch):
-    """Two far-apart classes in bags of four, written to table.csv in the working folder."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.delenv("DASK_SCHEDULER_ADDRESS", raising=False)
-    rng = np.random.default_rng(0)
-    is_far = np.repeat(rng.permutation(30) % 2, 4)
-    frame = pd.DataFrame(rng.normal(size=(120, 2)) + np.outer(is_far, [20, 5]), columns=["x", "y"])
-    frame.insert(0, "id", [f"{i:03}" for i in range(120)])
-    frame["bag"] = [f"{i // 4:02}" for i in range(120)]
-    frame["kind"] = np.where(is_far, "far", "NA")
-    frame.to_csv("table.csv", index=False)
-    with dask.config.set({"daskweak.read-block-size": 50 * 2 * 8}):
-        yield frame
+pytestmark = pytest.mark.usefixtures("table")
 
 
 def test_a_fit_on_an_array_predicts_a_table_less_its_dropped_columns(table):
@@ -195,7 +166,7 @@ def test_predict_names_a_column_that_is_missing(table):
     run(KMEANS)
     table.rename(columns={"y": "z"}).to_csv("new.csv", index=False)
     assert "lacks the column 'y'" in run("predict out new.csv -o new", code=2)
-    assert "never overwritten" in run("predict out table.csv -o out --overwrite", code=2)
+    assert "inside the output" in run("predict out table.csv -o out --overwrite", code=2)
 
 
 def test_the_same_job_is_done_and_another_needs_overwrite(table, tmp_path):
@@ -210,7 +181,10 @@ def test_the_same_job_is_done_and_another_needs_overwrite(table, tmp_path):
     run(f"{KMEANS} --overwrite")
     assert len(predictions("out")) == 100
     names = sorted(path.name for path in (tmp_path / "out").iterdir())
-    assert names == ["daskweak.json", "model", "predictions.csv", "result.zarr", "summary.json"]
+    assert names == [
+        *("daskweak.json", "model", "predictions.csv", "profile", "report.html", "result.zarr"),
+        *("segments.csv", "summary.json"),
+    ]
 
 
 def test_overwriting_never_deletes_the_input(table):
@@ -231,9 +205,9 @@ def test_overwriting_never_deletes_the_input(table):
         ("fit kmeans table.csv", "column 'kind' holds"),
         ("fit kmeans nothing.csv", "nothing.csv does not exist"),
         ("fit kmeans table.csv --bag bag", "takes rows, not bags"),
-        ("fit kmeans table.csv --group bag", "Name the bag column too"),
-        ("fit label-propagation table.csv", "--label"),
-        ("fit misvm table.csv --label kind", "--bag"),
+        ("fit kmeans table.csv --group bag", "Add --cv"),
+        ("fit label-propagation table.csv --features x", "--label"),
+        ("fit misvm table.csv --label kind --drop id", "--bag"),
         ("predict . table.csv", "not a daskweak fit store"),
     ],
 )
