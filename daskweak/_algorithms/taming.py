@@ -6,6 +6,7 @@ logarithm, and only where it then looks more like a few bumps of equal width, as
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -23,7 +24,7 @@ _KNEES = (1 / 3, 1 / 10, 1 / 30, 1 / 100, 1 / 1000, 1 / 10_000)
 # What a bend must gain in log-likelihood: for each row, and in all.
 _LEAST_GAIN, _LEAST_EVIDENCE = 0.1, 8.0
 _JUDGED, _MOST_BUMPS, _STEPS = 256, 6, 8
-_LEAST_LEVELS = 12
+_LEAST_LEVELS, _LEAST_OTHERS = 12, 3
 
 
 @stored("taming")
@@ -60,6 +61,18 @@ class Taming:
         tame = np.clip(bent, low, high)
         scale = width / flag_step if is_flag else width * max((tame / width).std(), 1 / _WIDEST)
         return replace(bend, low=low, high=high, center=float(tame.mean()), factor=float(1 / scale))
+
+
+def placeholder(values: Float64s) -> float | None:
+    """A value such as 9999 or -999 that stands for none: it repeats, and lies far from all others."""
+    levels, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    if len(levels) <= _LEAST_OTHERS:
+        return None
+    for end, others in ((0, levels[1:]), (-1, levels[:-1])):
+        is_far = np.abs(others - levels[end]).min() > np.ptp(others)
+        if is_far and counts[end] > 1 and re.fullmatch(r"-?99+\.0", str(levels[end])):
+            return float(levels[end])
+    return None
 
 
 def _bulk(ordered: Float64s) -> tuple[float, float]:

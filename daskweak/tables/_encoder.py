@@ -13,11 +13,12 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from daskweak._algorithms.filling import FITTED_ROWS, Filling
+from daskweak._algorithms.taming import placeholder
 from daskweak._base import Estimator, fitting
 from daskweak._base.parameters import integer
 from daskweak._data.records import stored
 from daskweak._engine import stack, warn
-from daskweak._types import Float32s, Values
+from daskweak._types import Bools, Float32s, Values
 from daskweak.tables import _encodings, _kinds
 from daskweak.tables._partitions import Table
 from daskweak.tables._shift import Profile, Shift
@@ -44,6 +45,12 @@ class _Recipe:
             for encoding in encodings
             for suffix in encoding.suffixes
         ]
+
+    @property
+    def marks(self) -> Bools:
+        """The columns that only say that a cell is empty."""
+        flat = [encoding for encodings in self.encodings.values() for encoding in encodings]
+        return np.array([isinstance(e, _encodings.Emptiness) for e in flat for _ in e.suffixes])
 
     def with_gaps(self, values_of: Callable[[str], Any], n_rows: int) -> Float32s:
         X, start = np.empty((n_rows, len(self.names)), np.float32), 0
@@ -145,7 +152,8 @@ class TableEncoder(TransformerMixin, Estimator):
         recipe, n_sampled = _Recipe(self.kinds_, encodings), len(survey.columns[0].values)
         rows = np.arange(0, n_sampled, -(-n_sampled // FITTED_ROWS))
         gapped = recipe.with_gaps(lambda name: used[name].values.take(rows, axis=0), len(rows))
-        self._recipe = replace(recipe, filling=Filling.fit(gapped))
+        # By their marks, rows would be nearest to others that lack the same cell.
+        self._recipe = replace(recipe, filling=Filling.fit(gapped, ~recipe.marks))
         self._profile = Profile.from_survey(survey, list(used.values()))
         self._columns, self.n_features_in_ = table.names, len(table.names)
         vars(self).pop("feature_names_in_", None)
@@ -157,6 +165,8 @@ class TableEncoder(TransformerMixin, Estimator):
         for column in survey.columns:
             if doubt := _doubt(column, table.dtypes[column.name]):
                 warn(f"Column {column.name!r} is read as text, because {doubt}.")
+            if column.kind == "number" and (blank := placeholder(column.values)) is not None:
+                warn(f"Column {column.name!r}: {blank:.0f} lies far out, and is read as no value.")
         reasons = [f"{name!r}, as {why}" for name, why in self.left_out_.items()]
         listed = "; ".join(reasons[:_MOST_REASONS]) + "; ..." * (len(reasons) > _MOST_REASONS)
         if len(reasons) == len(survey.columns):

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from daskweak._algorithms.taming import Taming
+from daskweak._algorithms.taming import Taming, placeholder
 from daskweak._data.records import stored
 from daskweak._types import Float32s, Float64s
 from daskweak.tables import _kinds
@@ -26,13 +26,19 @@ _VECTOR_REACH, _PAIRED_VECTORS = 1.5, 1000
 @dataclass(frozen=True)
 class Numbers:
     taming: Taming
+    blank: float  # a value that stands for none, or NaN
+
+    @staticmethod
+    def fit(values: Float64s) -> Numbers:
+        blank = placeholder(values) or np.nan
+        return Numbers(Taming.fit(values[values != blank], MISMATCH), blank)
 
     @property
     def suffixes(self) -> list[str]:
         return [""]
 
     def __call__(self, values: Float64s, name: str) -> Float64s:
-        return self.taming(values)[:, None]
+        return self.taming(np.where(values == self.blank, np.nan, values))[:, None]
 
 
 @stored("emptiness-encoding")
@@ -149,7 +155,7 @@ def choose(column: Column, survey: Survey, max_categories: int) -> list[Encoding
         if column.kind == "vector":
             found.append(Vectors.fit(filled))
         elif filled.min() < filled.max():
-            found.append(Numbers(Taming.fit(filled, MISMATCH)))
+            found.append(Numbers.fit(filled))
         if empty.mean() >= _LEAST_EMPTY:
             found.append(Emptiness(MISMATCH))
     encodings = [encoding for encoding in found if encoding is not None]
