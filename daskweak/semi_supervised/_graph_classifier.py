@@ -18,7 +18,7 @@ from daskweak._algorithms.graphs.metrics import choose_metric
 from daskweak._base import fitting
 from daskweak._base.graphs import GRAPH_PARAMETERS, GraphEstimator
 from daskweak._base.parameters import AUTO, BOOLEAN, NOT_NEGATIVE, Allowed, integer, one_of
-from daskweak._engine import Iterations, map_rows
+from daskweak._engine import Iterations, map_rows, open_column
 from daskweak._types import Float64s, Ints, Matrix, Values
 from daskweak.semi_supervised._base import SemiSupervisedClassifier
 
@@ -100,10 +100,10 @@ class GraphClassifier(SemiSupervisedClassifier, GraphEstimator):
         X = self._graph_input(X)
         encoded = self._learn_classes(y, X.shape[0])
         classes, width = self.classes_, len(self.classes_)
-        self.metric_ = self._chosen_metric(X, encoded)
+        counts = open_column(encoded).reduce(balance.count_labels, width)
+        self.metric_ = self._chosen_metric(X, encoded, counts)
         graph = self._graph(X, self._n_columns())
         codes = graph.source.aligned(encoded)
-        counts = codes.reduce(balance.count_labels, width)
         scores = self._solve(graph.labelled(codes, width, self._fixes_labels), counts, X.shape[0])
         survey = Survey.of(scores, codes, codes, counts.sum())
         rule = self._probability_rule(survey)
@@ -134,11 +134,11 @@ class GraphClassifier(SemiSupervisedClassifier, GraphEstimator):
     def _graph_kind(self) -> str:
         return self.kernel
 
-    def _chosen_metric(self, X: Any, codes: Any) -> str | None:
+    def _chosen_metric(self, X: Any, codes: Any, counts: Float64s) -> str | None:
         if isinstance(X, Graph) or self.kernel == "precomputed":
             return None
         if self.metric == self.kernel == "auto":
-            return choose_metric(self._rows(X, codes), len(self.classes_))
+            return choose_metric(self._rows(X, codes), counts)
         return "euclidean" if self.metric == "auto" else self.metric
 
     def _spec(self) -> GraphSpec:

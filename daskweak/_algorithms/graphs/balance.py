@@ -14,9 +14,9 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 from scipy.special import softmax
 
-from daskweak._algorithms.graphs.fields import one_hot
 from daskweak._data.records import stored
 from daskweak._types import Bools, Float64s, Ints
 
@@ -26,6 +26,11 @@ _PLENTY = 25
 _SHARPENING = 3
 _NO_SCORE = 1e-6
 _NEVER = -1e300
+
+
+def one_hot(codes: Ints, n_classes: int) -> Float64s:
+    """Zeros for an unlabelled row."""
+    return (codes[:, None] == np.arange(n_classes)).astype(np.float64)
 
 
 def unreached(scores: Float64s, codes: Ints) -> Bools:
@@ -54,6 +59,13 @@ class Moments(NamedTuple):
         inferred = scores[(codes < 0) & ~unreached(scores, codes)]
         squares = float(np.vdot(inferred, inferred))
         return Moments(counts, len(inferred), inferred.sum(axis=0), squares)
+
+    @staticmethod
+    def of_mixtures(scores: Float64s, gram: csr_array, counts: Float64s) -> Moments:
+        """Those of Z @ scores from ZᵀZ alone, where each unlabelled row has shares in Z."""
+        masses = gram.sum(axis=1) * (scores.sum(axis=1) >= _NO_SCORE)
+        squares = float(np.vdot(scores, gram @ scores))
+        return Moments(counts, round(masses.sum()), masses @ scores, squares)
 
 
 def likely_shares(counts: Float64s) -> Float64s:

@@ -7,7 +7,7 @@ noise. Only labels that the solver has not seen can tell the two apart.
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.optimize import brentq
@@ -30,19 +30,21 @@ _FLATTEST = 0.01
 
 
 class _Found(NamedTuple):
-    moments: Moments
     inferred: list[Float64s]
     scores: list[Float64s]
     codes: list[Ints]
 
 
 def _find(
-    scores: Float64s, codes: Ints, watched: Ints, numbers: Ints, chance: float, stride: int
+    lookup: Any, codes: Ints, watched: Ints, numbers: Ints, chance: float, stride: int
 ) -> _Found:
-    reached = ~unreached(scores, codes)
-    inferred = (numbers % stride == 0) & (codes < 0) & reached
-    kept = (watched >= 0) & reached & (row_uniforms(1, numbers[0], len(numbers)) <= chance)
-    return _Found(Moments.of(scores, codes), [scores[inferred]], [scores[kept]], [watched[kept]])
+    inferred = (numbers % stride == 0) & (codes < 0)
+    kept = (watched >= 0) & (row_uniforms(1, numbers[0], len(numbers)) <= chance)
+    rows = np.flatnonzero(inferred | kept)
+    scores = lookup[rows]
+    reached = ~unreached(scores, codes[rows])
+    inferred, kept = inferred[rows] & reached, kept[rows] & reached
+    return _Found([scores[inferred]], [scores[kept]], [watched[rows][kept]])
 
 
 @dataclass(frozen=True)
@@ -56,10 +58,10 @@ class Survey:
 
     @staticmethod
     def of(field: Field, codes: Blocks[Ints], watched: Blocks[Ints], n_watched: float) -> Survey:
-        """One pass. `codes` are the labels that were solved with."""
+        """`codes` are the labels that were solved with."""
         thinning = _MOST_ROWS / n_watched, -(-codes.n_rows // _MOST_ROWS)
-        found = field.values.reduce(_find, codes, watched, codes.row_numbers(), *thinning)
-        return Survey(found.moments, *(stack(*part) for part in found[1:]))
+        found = field.lookups.reduce(_find, codes, watched, codes.row_numbers(), *thinning)
+        return Survey(field.moments(codes), *(stack(*part) for part in found))
 
 
 def _shown(codes: Ints, numbers: Ints, chances: Float64s) -> Ints:

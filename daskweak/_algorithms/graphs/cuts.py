@@ -10,8 +10,9 @@ from scipy import sparse
 from daskweak._algorithms.centers import kmeans
 from daskweak._algorithms.centers.kmeans import Centers
 from daskweak._algorithms.centers.lloyd import lloyd
+from daskweak._algorithms.graphs.balance import one_hot
 from daskweak._algorithms.graphs.extensions import Extension
-from daskweak._algorithms.graphs.fields import Field, one_hot
+from daskweak._algorithms.graphs.fields import Field
 from daskweak._data.records import stored
 from daskweak._engine import new_seed
 from daskweak._kernels.matrices import frozen, unit_rows

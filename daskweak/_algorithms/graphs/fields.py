@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import DTypeLike
 
+from daskweak._algorithms.graphs.balance import Moments
 from daskweak._algorithms.graphs.extensions import Extension, Interpolation, KernelMean
 from daskweak._algorithms.graphs.space import Space
 from daskweak._engine import Block, Blocks, Rows, open_rows, sample, sample_size
@@ -15,6 +16,17 @@ from daskweak._types import Float64s, Ints, Values
 
 # More than the landmarks were drawn from, so it shows whatever they can tell apart.
 _SAMPLE_ROWS = 100_000
+
+
+@dataclass(frozen=True)
+class Lookup:
+    """Stands for `function(source)`, and computes only the rows that are taken from it."""
+
+    source: Any
+    function: Callable[[Any], Any]
+
+    def __getitem__(self, rows: Ints) -> Any:
+        return self.function(self.source[rows])
 
 
 @dataclass(frozen=True)
@@ -52,6 +64,15 @@ class Field:
         blocks = self.values.map(_block, self.values.each(self.values.bounds[:-1]))
         return self.source.of(blocks, width, np.float64)
 
+    def moments(self, codes: Blocks[Ints]) -> Moments:
+        """Of class scores, given the labels that they were solved with."""
+        return self.values.reduce(Moments.of, codes)
+
+    @property
+    def lookups(self) -> Blocks[Any]:
+        """Like `values`, for taking a few rows of each block."""
+        return self.values
+
     @property
     def _lasting(self) -> Blocks[Float64s]:
         return self.values
@@ -72,6 +93,10 @@ class ExtendedField(Field):
         return open_rows(replace(self.extension, space=Space())(some), local=True)
 
     @property
+    def lookups(self) -> Blocks[Any]:
+        return self.rows.field("X").map(Lookup, replace(self.extension, space=Space()))
+
+    @property
     def _lasting(self) -> Blocks[Float64s]:
         return self.source.field("X").map(self.extension)
 
@@ -85,8 +110,3 @@ def _leading(vectors: Float64s, width: int) -> Float64s:
 
 def _block(vectors: Float64s, start: int) -> Block:
     return Block(start, frozen(vectors))
-
-
-def one_hot(codes: Ints, n_classes: int) -> Float64s:
-    """Zeros for an unlabelled row."""
-    return (codes[:, None] == np.arange(n_classes)).astype(np.float64)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import breadth_first_order, maximum_flow
 
-from daskweak._algorithms.graphs.fields import one_hot
+from daskweak._algorithms.graphs.balance import one_hot
 from daskweak._engine import Blocks
 from daskweak._kernels.matrices import margins
 from daskweak._types import Bools, Float64s

@@ -15,8 +15,9 @@ import numpy as np
 from scipy.linalg import eigh, pinvh
 from scipy.sparse import csr_array
 
+from daskweak._algorithms.graphs.balance import one_hot
 from daskweak._algorithms.graphs.extensions import KernelMean
-from daskweak._algorithms.graphs.fields import ExtendedField, Field, one_hot
+from daskweak._algorithms.graphs.fields import ExtendedField, Field
 from daskweak._algorithms.graphs.graph import Graph
 from daskweak._algorithms.graphs.labelled import (
     ALMOST_1,

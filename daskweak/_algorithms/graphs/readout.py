@@ -10,9 +10,8 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
-from daskweak._algorithms.graphs.balance import Probabilities
+from daskweak._algorithms.graphs.balance import Probabilities, one_hot
 from daskweak._algorithms.graphs.calibration import Survey
-from daskweak._algorithms.graphs.fields import one_hot
 from daskweak._types import Float64s
 
 # With fewer, the regression learns the labelled rows' own peaks, and does harm.

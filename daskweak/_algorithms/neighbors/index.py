@@ -13,6 +13,9 @@ from daskweak._data.records import stored
 from daskweak._engine import stack
 from daskweak._types import Ints, Matrix
 
+# Each cell picks its visitors from all over the queries, so these should stay in the cache.
+_SLAB_ROWS = 2**15
+
 
 @stored("point-index")
 @dataclass(frozen=True)
@@ -30,6 +33,13 @@ class Index:
         return int(self.points.shape[0])
 
     def nearest(self, X: Matrix, k: int) -> Lists:
+        if X.shape[0] <= _SLAB_ROWS:
+            return self._nearest(X, k)
+        starts = range(0, X.shape[0], _SLAB_ROWS)
+        parts = (self._nearest(X[start : start + _SLAB_ROWS], k) for start in starts)
+        return Lists._make(map(stack, *parts))
+
+    def _nearest(self, X: Matrix, k: int) -> Lists:
         candidates, k = (
             Candidates(self.points, np.arange(len(self)), self.cell_starts),
             min(k, len(self)),
