@@ -1,11 +1,14 @@
 """The `daskweak.*` keys of `dask.config`, and the logger."""
 
 import logging
+import sys
 from collections.abc import Sequence
 from typing import Any
 
 import dask
+import psutil
 from dask.utils import parse_bytes
+from distributed.system import MEMORY_LIMIT
 
 logger = logging.getLogger("daskweak")
 
@@ -38,6 +41,19 @@ def size_setting(name: str) -> int | None:
     """A setting such as "64 MiB", in bytes."""
     value = setting(name)
     return None if value is None else parse_bytes(value)
+
+
+def own_memory_limit() -> int:
+    """What this process may use. dask knows of containers, but not of `ulimit -d` or `-v`."""
+    if sys.platform != "linux":
+        return MEMORY_LIMIT
+    process = psutil.Process()
+    used, limits = process.memory_info(), [MEMORY_LIMIT]
+    for kind, mapped in (psutil.RLIMIT_DATA, used.data), (psutil.RLIMIT_AS, used.vms):
+        if (cap := process.rlimit(kind)[0]) != psutil.RLIM_INFINITY:
+            # These caps also count pages that are mapped but never touched.
+            limits.append(cap - max(mapped - used.rss, 0))
+    return min(limits)
 
 
 def memory_budget(limits: Sequence[int]) -> int:
