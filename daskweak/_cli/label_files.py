@@ -37,9 +37,7 @@ class LabelFile:
         has_no_columns = takes_bags and reading.bag is None
         group = reading.group if has_no_columns or reading.group in table else None
         LabelTable.of(table, None, reading.label_columns, group)
-        file = LabelFile(
-            reading.labels, table, reading.label_columns, group, reading.id or reading.bag
-        )
+        file = LabelFile(table, reading.label_columns, group, reading.id or reading.bag)
         return file, replace(reading, label=(), group=reading.group if group is None else None)
 
     def join(self, data: Table | Bags) -> JoinedLabels:

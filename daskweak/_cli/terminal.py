@@ -100,7 +100,8 @@ def _sizes(summary: Summary) -> Iterator[str]:
     yield f"  {'label':{width}}  {'size':>{digits}}"
     for label, size in shown.items():
         note = strongest.get(label) or _bar(size, top)
-        yield f"  {_printable(label):{width}}  {size:{digits},}  {size / total:6.1%}  {note}".rstrip()
+        name = _printable(label)
+        yield f"  {name:{width}}  {size:{digits},}  {size / total:6.1%}  {note}".rstrip()
     if len(sizes) > len(shown):
         yield f"  and {len(sizes) - len(shown):,} smaller ones"
 

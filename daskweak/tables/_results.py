@@ -1,6 +1,6 @@
 """What a model says about each row or bag, found by the attributes and methods that it has."""
 
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -125,15 +125,20 @@ def _certainty(
 ) -> dict[str, da.Array]:
     if labels.ndim == 2:  # A set of labels is as sure as the least sure of them.
         middle = 0 if are_margins else 0.5
-        return {"scores": scores, "confidence": abs(scores - middle).min(axis=1) + middle}
+        return {"scores": scores, "confidence": _across(np.min, abs(scores - middle)) + middle}
     by_class = scores_by_class(scores).rechunk((labels.chunks[0], -1))
-    found = {"scores": scores, "confidence": by_class.max(axis=1)}
+    found = {"scores": scores, "confidence": _across(np.max, by_class)}
     if by_class.shape[1] > 1:
         classes = np.arange(by_class.shape[1], dtype=labels.dtype) if classes is None else classes
         found["runner_up"] = da.blockwise(
             _runner_up, "i", labels, "i", by_class, "ik", classes=classes, meta=classes[:0]
         )
     return found
+
+
+def _across(reduce: Callable[..., Any], matrix: da.Array) -> da.Array:
+    """Each row's least or greatest. dask's own reductions fail on a block without rows."""
+    return matrix.map_blocks(reduce, axis=1, drop_axis=1, meta=np.empty(0, matrix.dtype))
 
 
 def scores_by_class(scores: da.Array) -> da.Array:
@@ -153,7 +158,7 @@ def _distance_to_nearest(model: BaseEstimator, X: Any) -> da.Array:
         return as_row_blocks(model.transform(X).min(axis=1))
     height = max_block_rows(model.transform(X).shape[1:], X.dtype)
     heights = tuple(rows.stop - rows.start for n in X.chunks[0] for rows in cut(n, height))
-    return model.transform(X.rechunk({0: heights})).min(axis=1)
+    return _across(np.min, model.transform(X.rechunk({0: heights})))
 
 
 def _history(

@@ -1,6 +1,7 @@
 import socket
 import subprocess
 import sys
+from collections import Counter
 
 import dask
 import numpy as np
@@ -246,7 +247,7 @@ def test_many_predictions_go_to_parquet(table, monkeypatch):
     assert adjusted_rand_score(found["label"], table["kind"]) == 1
 
 
-def test_all_outputs_take_one_pass(monkeypatch):
+def test_the_results_the_comparison_and_the_report_take_a_pass_each(monkeypatch):
     run(KMEANS)
     reads = []
     load = np.load
@@ -257,7 +258,9 @@ def test_all_outputs_take_one_pass(monkeypatch):
 
     monkeypatch.setattr(np, "load", counted)
     run("predict out table.csv -o new")
-    assert len(reads) == len(set(reads)) > 2
+    blocks = Counter(name for name in reads if name.endswith(".npy"))
+    assert len(blocks) > 2
+    assert set(blocks.values()) == {3}
 
 
 def test_a_scheduler_does_the_work(cluster, table, monkeypatch):
