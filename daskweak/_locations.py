@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import io
 import os
 import posixpath
@@ -20,6 +21,8 @@ from fsspec.implementations.local import LocalFileSystem
 from daskweak._filesystems import NoBucket, explained, filesystem_of, refuse_secrets
 
 PathLike: TypeAlias = "str | os.PathLike[str] | Location"
+
+WORK_SUFFIX = ".daskweak"
 
 # s3fs would fetch 50 MiB to read a header.
 _READ_AHEAD = 2**18
@@ -157,13 +160,12 @@ class Location:
 
     def stamp(self) -> str:
         """A token that changes whenever one of `files` is added, removed or rewritten."""
-        listing = self._listing()
+        listing = self._listing().items()
+        # An output inside an input folder has its work folder there too.
+        own = [(file, info) for file, info in listing if f"{WORK_SUFFIX}/" not in self.below(file)]
         with self._reached() as fs:
             return tokenize(
-                [
-                    (file.url, info.get("ETag") or fs.ukey(file.url))
-                    for file, info in listing.items()
-                ]
+                [(each.url, info.get("ETag") or fs.ukey(each.url)) for each, info in own]
             )
 
     def open(self, mode: Literal["rb", "wb"] = "rb") -> IO[bytes]:
@@ -206,19 +208,15 @@ class Location:
             if self.is_local:
                 self._write_to_disk(data)
                 return
-            data = bytes(data)
-            if self.permit is not None:
-                # A writer may stall for any time after its check, and then replaces nothing.
-                try:
-                    with explained(self.url):
-                        fs.pipe_file(self.url, data, mode="create")
-                    return
-                except OSError:
-                    if not self.exists():
-                        raise
-                self.check_permit()
-            with explained(self.url):
-                fs.pipe_file(self.url, data)
+            # A writer may stall for any time after its permit is checked, and must replace nothing.
+            mode = "overwrite" if self.permit is None else "create"
+            try:
+                with explained(self.url):
+                    fs.pipe_file(self.url, bytes(data), mode=mode)
+            except OSError:  # Stores differ in how they say that a file is there.
+                if self.permit is None or not self.exists():
+                    raise
+                self.publish(data)
 
     def _write_to_disk(self, data: bytes | memoryview) -> None:
         partial = self.parent / f".{uuid4().hex}.partial"
@@ -235,23 +233,24 @@ class Location:
     def write_text(self, text: str) -> None:
         self.write_bytes(text.encode())
 
-    def publish_text(self, text: str) -> None:
-        """Replace a file that decides what readers see, unless the permit is revoked first.
+    def publish(self, data: bytes | memoryview) -> None:
+        """Write a file, unless the permit is revoked first, however long this stalls.
 
-        The text waits beside the permit, where whoever revokes that removes it too.
+        The data waits beside the permit, where whoever revokes that removes it too.
         """
-        if self.is_local or self.permit is None:
-            self.write_text(text)
+        if self.permit is None or self.is_local:
+            self.write_bytes(data)
             return
-        staged = Location(f"{self.permit}.staged")
+        staged = Location(f"{self.permit}.{uuid4().hex[:8]}.staged")
         try:
-            staged.write_text(text)
+            staged.write_bytes(data)
             staged.copy_to(self)
         except FileNotFoundError:
             self.check_permit()
             raise
         finally:
-            staged.remove()
+            with suppress(OSError), staged._reached() as fs:
+                fs.rm_file(staged.url)
 
     def make_folder(self) -> None:
         """An object store has no folders, and s3fs would create a bucket."""
@@ -325,7 +324,10 @@ class _Incoming(io.RawIOBase):
         return bool(self._file.seekable())
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        return int(self._file.seek(offset, whence))
+        try:
+            return int(self._file.seek(offset, whence))
+        except ValueError as error:  # zipfile seeks before the start, and expects an OSError.
+            raise OSError(errno.EINVAL, str(error)) from error
 
     def readinto(self, buffer: Any) -> int:
         with explained(self._location.url):

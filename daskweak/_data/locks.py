@@ -2,8 +2,8 @@
 
 A contender writes a lease and then lists the folder. It holds the lock if its lease is the only one
 there, and otherwise withdraws it. The holder keeps changing a heartbeat file; a lease whose
-heartbeat stands still is removed, with all else that its holder had in the folder. No two clocks are
-compared, and the storage need only list what has been written.
+heartbeat stands still is removed, with all else that its holder had in the folder. No two clocks
+are compared, and the storage need only list what has been written.
 
 The holder may have been merely stalled. So the lease is the `permit` of all that it writes.
 """
@@ -41,15 +41,27 @@ def locked(folder: Location, subject: Location, *, wait: bool) -> Iterator[Locat
     """
     timeout = parse_timedelta(setting("lock-timeout"))
     lease = folder / f"{uuid4().hex}.lease"
+    held = subject.under(lease)
     try:
         _acquire(lease, subject, timeout, wait)
-        with _beating(lease, timeout / _BEATS_PER_TIMEOUT):
+        with _beating(lease, timeout / _BEATS_PER_TIMEOUT), _blaming_loss(held):
             for file in folder.children():
                 if not _is_lease(file) and not _belongs(file, lease):
                     file.remove()
-            yield subject.under(lease)
+            yield held
     finally:
-        release(subject.under(lease))
+        release(held)
+
+
+@contextmanager
+def _blaming_loss(held: Location) -> Iterator[None]:
+    """To a writer whose files were cleared away, anything can go wrong. Name the real cause."""
+    try:
+        yield
+    except Exception as error:
+        if not isinstance(error, ConnectionError):
+            held.check_permit()
+        raise
 
 
 def release(location: Location) -> None:

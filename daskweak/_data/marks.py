@@ -66,7 +66,7 @@ def write_mark(location: Location, mark: Mark) -> None:
     document = asdict(mark)
     if mark.kind in ZARR_KINDS:
         document = {"zarr_format": 3, "node_type": "group", "attributes": {"daskweak": document}}
-    (location / mark.file_name).publish_text(json.dumps(document, indent=2))
+    (location / mark.file_name).publish(json.dumps(document, indent=2).encode())
 
 
 def amend(location: Location, mark: Mark, contents: dict[str, Any]) -> Mark:
@@ -77,5 +77,5 @@ def amend(location: Location, mark: Mark, contents: dict[str, Any]) -> Mark:
     group = json.loads((location / ZARR_FILE).read_text())
     group["attributes"]["daskweak"] = asdict(mark)
     group.pop("consolidated_metadata", None)  # It would give the arrays' former shapes.
-    (location / ZARR_FILE).publish_text(json.dumps(group, indent=2))
+    (location / ZARR_FILE).publish(json.dumps(group, indent=2).encode())
     return mark

@@ -31,7 +31,7 @@ from daskweak._data.marks import (
 )
 from daskweak._engine.schedulers import active_scheduler
 from daskweak._filesystems import explained
-from daskweak._locations import Location, finish_writes
+from daskweak._locations import WORK_SUFFIX, Location, finish_writes
 
 __all__ = [
     "FORMAT",
@@ -39,10 +39,12 @@ __all__ = [
     "Mark",
     "StoreError",
     "check_writable",
+    "enclosing_store",
     "is_vacant",
     "new_store",
     "open_store",
     "read_mark",
+    "scratch_beside",
     "sole_writer",
     "work_folder",
 ]
@@ -54,7 +56,12 @@ _COPIES_AT_ONCE = 10  # As many connections as botocore keeps.
 
 def work_folder(location: Location) -> Location:
     location = location.resolve()
-    return (location.parent / f".{location.name}.daskweak").under(location.permit)
+    return (location.parent / f".{location.name}{WORK_SUFFIX}").under(location.permit)
+
+
+def scratch_beside(location: Location) -> Location:
+    """For the `sole_writer` of a store: one that goes with the lock, even after a kill."""
+    return work_folder(location) / _DRAFTS / "scratch"
 
 
 def open_store(location: Location, kind: str) -> Mark:
@@ -75,6 +82,16 @@ def open_store(location: Location, kind: str) -> Mark:
             "Write it again, or wait."
         )
     return mark
+
+
+def enclosing_store(location: Location) -> tuple[Location, Mark] | None:
+    """The store of ours that this is an array or a file of. An unfinished one is refused."""
+    for folder in location.parent, location.parent.parent:
+        with suppress(PermissionError):  # Credentials may reach no further than `location`.
+            if mark := read_mark(folder):
+                is_own_draft = location.permit is not None and not mark.complete
+                return folder, mark if is_own_draft else open_store(folder, mark.kind)
+    return None
 
 
 def is_vacant(location: Location) -> bool:
@@ -217,7 +234,7 @@ def _settle_previous(location: Location) -> None:
 
 
 def _copy_in(draft: Location, location: Location) -> None:
-    """It may be repeated. Arrays and inner stores get their metadata last, and so look unfinished."""
+    """This can be repeated. Metadata goes last, so that no inner store looks whole too soon."""
     if (mark := read_mark(draft)) is None or not mark.complete:
         return
 
@@ -232,7 +249,7 @@ def _copy_in(draft: Location, location: Location) -> None:
     with ThreadPoolExecutor(_COPIES_AT_ONCE) as pool:
         for _, together in groupby(sorted(paths, key=turn, reverse=True), turn):
             list(pool.map(copy, together))
-    (location / mark.file_name).publish_text((draft / mark.file_name).read_text())
+    (location / mark.file_name).publish((draft / mark.file_name).read_bytes())
 
 
 def _is_between_stores(location: Location, mark: Mark | None) -> bool:

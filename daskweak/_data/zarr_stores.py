@@ -9,17 +9,15 @@ from __future__ import annotations
 import asyncio
 from collections.abc import AsyncIterator, Iterable
 
+import numpy as np
 from zarr.abc.store import ByteRequest, OffsetByteRequest, RangeByteRequest, Store
 from zarr.core.buffer import Buffer, BufferPrototype
-from zarr.storage import LocalStore
 
 from daskweak._data.marks import ZARR_FILE, StoreError
 from daskweak._locations import Location
 
 
 def zarr_store(location: Location, *, writable: bool = False) -> Store:
-    if location.is_local and not writable:
-        return LocalStore(location.url, read_only=True)
     return _LocationStore(location, read_only=not writable)
 
 
@@ -46,8 +44,8 @@ class _LocationStore(Store):
         self, key: str, prototype: BufferPrototype, byte_range: ByteRequest | None = None
     ) -> Buffer | None:
         try:
-            data = await asyncio.to_thread(self._at(key).read_bytes, *_bounds(byte_range))
-        except (FileNotFoundError, NotADirectoryError):
+            data = await asyncio.to_thread(_read, self._at(key), byte_range)
+        except (FileNotFoundError, IsADirectoryError, NotADirectoryError):
             return None
         return prototype.buffer.from_bytes(data)
 
@@ -94,9 +92,10 @@ class CompleteStore(_LocationStore):
         return found
 
 
-def _bounds(part: ByteRequest | None) -> tuple[int | None, int | None]:
+def _read(file: Location, part: ByteRequest | None) -> bytes | memoryview:
     if part is None:
-        return None, None
+        # NumPy asks for huge pages. Faulting in the small ones of `bytes` takes most of a read.
+        return np.fromfile(file.url, np.uint8).data if file.is_local else file.read_bytes()
     if isinstance(part, RangeByteRequest):
-        return part.start, part.end
-    return part.offset if isinstance(part, OffsetByteRequest) else -part.suffix, None
+        return file.read_bytes(part.start, part.end)
+    return file.read_bytes(part.offset if isinstance(part, OffsetByteRequest) else -part.suffix)
