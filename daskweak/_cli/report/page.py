@@ -10,7 +10,7 @@ from daskweak._cli.inputs import Input
 from daskweak._cli.report import curves, groups
 from daskweak._cli.report.evidence import evidence_of
 from daskweak._cli.report.picture import picture_of
-from daskweak._cli.report.rows import doubts_of, open_results
+from daskweak._cli.report.rows import SURE, doubts_of, open_results, sure_share_of
 from daskweak._data.bags import Bags
 from daskweak._engine import session
 from daskweak._locations import Location
@@ -41,6 +41,8 @@ def write_report(
         picture=picture,
         k_curve=curves.k_curve_of(summary),
         convergence=curves.convergence_of(summary, model),
+        sure_share=sure_share_of(results, summary),
+        SURE=SURE,
         doubts=doubts,
         evidence=evidence,
     )

@@ -21,6 +21,7 @@ _OTHERS = ("classes", "embedding", "instance_scores")
 # By what to rank rows, and whether the doubtful ones are the lowest (-1) or the highest (1).
 _RANKINGS = {"noise_scores": 1, "confidence": -1, "distance": 1}
 _MOST_LISTED = 12
+SURE = 0.9
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +45,12 @@ def label_sets(classes: list[Any], flags: Values) -> Values:
     sets, codes = np.unique(flags, axis=0, return_inverse=True)
     texts = [" + ".join(str(classes[i]) for i in np.flatnonzero(row)) or "no label" for row in sets]
     return np.array(texts, object)[codes]
+
+
+def sure_share_of(results: StoredResults, summary: dict[str, Any]) -> float | None:
+    if summary["scores"] != "probabilities":
+        return None
+    return float((results["confidence"] >= SURE).mean())
 
 
 def doubts_of(results: StoredResults, data: Table | Bags) -> list[Doubts]:
