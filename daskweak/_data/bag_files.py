@@ -17,7 +17,7 @@ from daskweak._data.formats.npy_arrays import NpyArray, npz_members
 from daskweak._data.runs import stack_lazily
 from daskweak._locations import Location, PathLike
 
-READERS: dict[str, Callable[[Location], Mapping[str, Any]]] = {
+_READERS: dict[str, Callable[[Location], Mapping[str, Any]]] = {
     ".npy": lambda file: {"instances": NpyArray.open(file)},
     ".npz": npz_members,
     ".h5": hdf5_members,
@@ -34,13 +34,13 @@ def read_files(
 ) -> Parts:
     files = _matching(paths) if is_one_path(paths) else _listed(paths)
     ids = ids_of(files)
-    members = [READERS[suffix_of(file)](file) for file in files]
+    members = list(map(members_of, files))
     if finds_coordinates:
         shared = [name for name in coordinates(list(members[0])) if all(name in m for m in members)]
         extras = [*extras, *(name for name in shared if name not in (key, *extras))]
     bags, others = [], {extra: list[Any]() for extra in extras}
     for name, file, arrays in zip(ids, files, members, strict=True):
-        own_key = None if suffix_of(file) == ".npy" else key and key.lstrip("/")
+        own_key = None if _suffix(file) == ".npy" else key and key.lstrip("/")
         candidates = {path: array for path, array in arrays.items() if path not in extras}
         bags.append(arrays[instances_key(name, candidates, own_key)])
         for extra, found in others.items():
@@ -53,7 +53,12 @@ def read_files(
     return parts._replace(per_bag={"ids": np.array(ids, object)})
 
 
-def suffix_of(file: Location) -> str:
+def members_of(file: Location) -> Mapping[str, Any]:
+    """A file's arrays by name, unread."""
+    return _READERS[_suffix(file)](file)
+
+
+def _suffix(file: Location) -> str:
     return posixpath.splitext(file.name)[1].lower()
 
 
@@ -63,10 +68,10 @@ def _matching(path: PathLike) -> list[Location]:
     files = [
         file
         for file in root.files()
-        if suffix_of(file) in READERS and not re.search(r"/\.", root.below(file))
+        if _suffix(file) in _READERS and not re.search(r"/\.", root.below(file))
     ]
     if not files:
-        raise FileNotFoundError(f"There is no file at {root} that ends in {', '.join(READERS)}.")
+        raise FileNotFoundError(f"There is no file at {root} that ends in {', '.join(_READERS)}.")
     return files
 
 
@@ -74,8 +79,8 @@ def _listed(paths: Iterable[PathLike]) -> list[Location]:
     files = [Location.of(path) for path in paths]
     if not files:
         raise ValueError("The list of files is empty. Give one file for each bag.")
-    if odd := [file for file in files if suffix_of(file) not in READERS]:
-        raise ValueError(f"{odd[0]} is no file of a bag, which ends in {', '.join(READERS)}.")
+    if odd := [file for file in files if _suffix(file) not in _READERS]:
+        raise ValueError(f"{odd[0]} is no file of a bag, which ends in {', '.join(_READERS)}.")
     return files
 
 

@@ -1,11 +1,9 @@
 """`read`: from a path to lazy data, whatever the format."""
 
-import re
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, Literal, TypeAlias
+from typing import Any, TypeAlias
 
 import dask.array as da
 import numpy as np
@@ -16,11 +14,12 @@ from daskweak._data.bags import Bags, bags_from_columns
 from daskweak._data.blocks import offsets_of, rows_per_block
 from daskweak._data.columns import Columns, extra_roles, label_roles, listing
 from daskweak._data.dialect import DETECT, Dialect
-from daskweak._data.formats.named_arrays import read_named
+from daskweak._data.formats.finding import ARRAY_FILES, Format, find_format
+from daskweak._data.formats.named_arrays import USUAL_NAMES, read_named, usual
 from daskweak._data.formats.npy_arrays import NpyArray, read_npy
-from daskweak._data.formats.spooling import Keeper, Spool, scratch_folder
+from daskweak._data.formats.spooling import Spool, scratch_folder
 from daskweak._data.marks import ZARR_KINDS, read_mark
-from daskweak._data.stores import open_store
+from daskweak._data.stores import enclosing_store
 from daskweak._data.tables import Table, split_matrix
 from daskweak._data.zarr_arrays import StoredArray, read_lazily
 from daskweak._data.zarr_stores import zarr_store
@@ -28,19 +27,6 @@ from daskweak._locations import Location, PathLike
 from daskweak._types import Values
 
 Column: TypeAlias = str | int
-Format: TypeAlias = Literal["zarr", "npy", "archive", "parquet", "csv", "arff", "matlab"]
-
-_SUFFIXES: dict[Format, tuple[str, ...]] = {
-    "npy": (".npy",),
-    "archive": (".npz", ".h5", ".hdf5"),
-    "parquet": (".parquet", ".parq", ".pq"),
-    "csv": (".csv", ".tsv", ".tab", ".txt", ".data", ".dat"),
-    "arff": (".arff",),
-    "matlab": (".mat",),
-}
-_ARRAY_FILES = ("npy", "archive")
-_COMPRESSED = re.compile(r"\.(gz|zst|bz2|xz|zip)$")
-_ZARR_MARKERS = ("zarr.json", ".zarray", ".zgroup")
 
 
 def read(
@@ -141,42 +127,45 @@ def open_input(
     key: str | None = None,
     extras: Sequence[Column] = (),
     files_are_bags: bool | None = False,
-    keep: Keeper | None = None,
+    matrix: Location | None = None,
 ) -> Table | Bags | da.Array:
     """Any matrix as a table; bags and other arrays as they are.
 
-    Text is parsed into `scratch`; `keep` may take the blocks of its features instead. With
+    Text is parsed into `scratch`; its features go to `matrix` instead, if that is given. With
     `files_are_bags`, each file of a folder or glob is a bag unless a bag column is named; if it is
     None, that holds for files of arrays only.
     """
     has_bag_column = wanted.roles.get("bag") is not None
     if has_bag_column and wanted.roles.get("id") is not None:
         raise ValueError("Bags take their ids from the bag column. Drop the id column instead.")
+    enclosing_store(location)  # The files of an unfinished job may look whole.
     kind, files = find_format(location)
-    _check_options(location, kind, dialect, key)
-    is_many = kind != "zarr" and files != [location]
+    if key is not None and kind not in ("zarr", "archive", "matlab"):
+        raise ValueError(f"{location} has no arrays to choose from. Leave out --key (key=).")
     if files_are_bags is None:
-        files_are_bags = kind in _ARRAY_FILES and (len(files) > 1 or not _is_glob(location))
-    files_are_bags = files_are_bags and is_many and not has_bag_column
-    spool = Spool(scratch, dialect, as_frame and not files_are_bags, wanted.text, keep)
+        files_are_bags = kind in ARRAY_FILES and (len(files) > 1 or location.is_folder())
+    files_are_bags = files_are_bags and not has_bag_column and _may_be_bags(kind, location, files)
+    spool = Spool(scratch, dialect, as_frame and not files_are_bags, wanted.text, matrix)
+    roles = {**wanted.roles, **extra_roles(extras)}
+    columns = replace(wanted, roles=roles, finds_coordinates=files_are_bags)
 
+    if kind in ("csv", "parquet"):
+        table, sizes = _read_tables(kind, location, files, columns, spool)
+        return _bag_a_file(table, files, sizes) if files_are_bags else table
     data: Table | Bags | da.Array
-    if kind in _ARRAY_FILES and (files_are_bags or len(files) > 1):
-        data = _read_array_files(files, key, list(map(str, extras)), files_are_bags)
+    if files_are_bags or len(files) > 1:
+        parts = bag_files.read_files(files, key, list(map(str, extras)), finds_coordinates=True)
+        bags = Bags(*parts[:2], ids=parts.per_bag["ids"], extras=parts.extras)
+        data = bags if files_are_bags else bags.instances
+    elif kind == "npy":
+        data = read_npy(files[0])
+    elif kind == "zarr" and not _is_table_store(location):
+        data = _read_zarr(location, key)
     else:
-        wanted = replace(wanted, roles={**wanted.roles, **extra_roles(extras)})
-        wanted = replace(wanted, finds_coordinates=files_are_bags or has_bag_column)
-        if kind in ("csv", "parquet"):
-            table, sizes = _read_tables(kind, location, files, wanted, spool)
-            return _bag_a_file(table, files, sizes) if files_are_bags else table
-        if kind != "zarr" or _is_table_store(location):
-            data = _read_one(kind, files[0] if files else location, wanted, spool, key)
-            if not isinstance(data, da.Array):
-                return data.as_frame() if as_frame and isinstance(data, Table) else data
-        else:
-            data = _read_zarr(location, key)
+        data = _read_with_roles(kind, files[0] if files else location, columns, spool, key)
+        return data.as_frame() if as_frame and isinstance(data, Table) else data
     if isinstance(data, da.Array) and data.ndim == 2:
-        table = split_matrix(data, wanted, location)
+        table = split_matrix(data, columns, location)
         return table.as_frame() if as_frame else table
     if wanted:
         holds = "bags" if isinstance(data, Bags) else f"an array of shape {data.shape}"
@@ -184,18 +173,16 @@ def open_input(
     return data
 
 
-def _is_glob(location: Location) -> bool:
-    return not location.exists()
+def _may_be_bags(kind: Format, location: Location, files: list[Location]) -> bool:
+    """One file of arrays is one bag, unless it has bags itself. One table needs a bag column."""
+    if kind == "archive" and len(files) == 1:
+        return usual(bag_files.members_of(files[0]), USUAL_NAMES["bag"]) is None
+    return kind in ARRAY_FILES or (kind in ("csv", "parquet") and files != [location])
 
 
 def _is_table_store(location: Location) -> bool:
     mark = read_mark(location)
     return mark is not None and mark.kind == table_stores.KIND
-
-
-def _check_options(location: Location, kind: Format, dialect: Dialect, key: str | None) -> None:
-    if key is not None and kind not in ("zarr", "archive", "matlab"):
-        raise ValueError(f"{location} has no arrays to choose from. Leave out --key (key=).")
 
 
 def _read_tables(
@@ -211,13 +198,12 @@ def _read_tables(
     return read_parquet(location, files, wanted, spool.as_frame)
 
 
-def _read_one(
+def _read_with_roles(
     kind: Format, file: Location, wanted: Columns, spool: Spool, key: str | None
-) -> Table | Bags | da.Array:
+) -> Table | Bags:
+    """The formats that say themselves what their labels, ids or bags are."""
     if kind == "zarr":
         return table_stores.read(file, wanted)
-    if kind == "npy":
-        return read_npy(file)
     if kind == "arff":
         from daskweak._data.formats.arff_tables import read_arff
 
@@ -226,7 +212,7 @@ def _read_one(
         from daskweak._data.formats.matlab_arrays import read_matlab
 
         return read_matlab(file, wanted, key)
-    arrays = dict(bag_files.READERS[bag_files.suffix_of(file)](file))
+    arrays = bag_files.members_of(file)
     return read_named(file, arrays, wanted, key, partial(_unpacked, spool.scratch))
 
 
@@ -235,15 +221,6 @@ def _unpacked(scratch: Location | None, array: Any) -> Any:
     if isinstance(array, NpyArray) and rows_per_block(array.shape, array.dtype) < array.shape[0]:
         return array.unpacked(scratch_folder(scratch) / "array.npy")
     return array
-
-
-def _read_array_files(
-    files: list[Location], key: str | None, extras: list[str], are_bags: bool
-) -> Bags | da.Array:
-    parts = bag_files.read_files(files, key, extras, finds_coordinates=True)
-    if not are_bags:
-        return parts.instances
-    return Bags(*parts[:2], ids=parts.per_bag["ids"], extras=parts.extras)
 
 
 def _bag_a_file(table: Table, files: list[Location], sizes: list[int]) -> Bags:
@@ -261,64 +238,22 @@ def _owners(rows: Values, ids: Values, offsets: Values) -> Values:
     return ids[np.searchsorted(offsets, rows, side="right") - 1]
 
 
-def find_format(location: Location) -> tuple[Format, list[Location]]:
-    """The format of an input, and its files unless it is zarr."""
-    if any((location / marker).exists() for marker in _ZARR_MARKERS):
-        return "zarr", []
-    files = location.files()
-    if files != [location]:
-        # Writers leave notes such as _SUCCESS and .crc files beside their data.
-        files = [file for file in files if not re.search(r"/[._]", location.below(file))]
-    if not files:
-        problem = "holds no data files" if location.exists() else "does not exist"
-        raise FileNotFoundError(f"{location} {problem}.")
-    # A table of labels, notes and pictures often lie beside the files of bags.
-    counts = Counter(map(_format_of, files))
-    arrays = [file for file in files if _format_of(file) in _ARRAY_FILES]
-    if len(arrays) > max(counts["csv"], counts["parquet"]):
-        return _format_of(arrays[0]) or "npy", arrays
-    if None in counts:
-        known = ", ".join(suffix for suffixes in _SUFFIXES.values() for suffix in suffixes)
-        raise ValueError(
-            f"Cannot tell the format of {next(f for f in files if not _format_of(f))}. Give a zarr "
-            f"store, or files that end in {known}; a glob such as 'folder/*.parquet' picks some "
-            "of a folder's files."
-        )
-    kind = _format_of(files[0])
-    assert kind is not None
-    for file in files[1:]:
-        if kind not in ("csv", "parquet") or _format_of(file) != kind:
-            raise ValueError(
-                f"{location} holds {files[0].name} and {file.name}, which are not parts of one "
-                "Parquet or CSV table. Name one file, or a glob such as 'folder/*.parquet'."
-            )
-    return kind, files
-
-
-def _format_of(file: Location) -> Format | None:
-    name = file.name.lower()
-    if _COMPRESSED.sub("", name).endswith(_SUFFIXES["csv"]):
-        return "csv"
-    return next((kind for kind, suffixes in _SUFFIXES.items() if name.endswith(suffixes)), None)
-
-
 def _read_zarr(location: Location, key: str | None) -> da.Array | Bags:
-    for store in location.parent, location.parent.parent:
-        if (mark := read_mark(store)) and mark.kind in ZARR_KINDS:
-            path = store.below(location).lstrip("/")
-            return read_lazily(StoredArray.open(store, open_store(store, mark.kind), path))
+    if (inside := enclosing_store(location)) and inside[1].kind in ZARR_KINDS:
+        store, mark = inside
+        return read_lazily(StoredArray.open(store, mark, store.below(location).lstrip("/")))
     node = zarr.open(zarr_store(location), mode="r")
     if isinstance(node, zarr.Array):
         if not node.shape:
             raise ValueError(f"{location} holds a single value, not one row a sample.")
         return read_lazily(node)
-    if key in node.array_keys():
-        return _read_zarr(location / str(key), None)
+    if key is not None and key in node.array_keys():
+        return _read_zarr(location / key, None)
     try:
         return Bags.from_zarr(location, key)
     except ValueError as error:
-        mark = read_mark(location)
-        if (mark and mark.kind == "bags") or not (arrays := sorted(node.array_keys())):
+        own = read_mark(location)
+        if (own and own.kind == "bags") or not (arrays := sorted(node.array_keys())):
             raise
         raise ValueError(
             f"{location} is a group, but not of bags: {error} To read one of its arrays "

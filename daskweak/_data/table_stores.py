@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -15,6 +14,7 @@ import zarr
 
 from daskweak._data.bag_arrays import as_json
 from daskweak._data.columns import Columns, FoundColumns
+from daskweak._data.formats.spooling import chunk_file
 from daskweak._data.stores import open_store
 from daskweak._data.tables import Table, split_matrix
 from daskweak._data.zarr_arrays import (
@@ -29,29 +29,18 @@ from daskweak._locations import Location
 from daskweak._types import Values
 
 KIND = "table"
-
-
-class MatrixWriter:
-    """Writes `X` block by block, before its length is known. Block 0 starts it anew."""
-
-    def __init__(self, draft: Location) -> None:
-        self._draft = draft
-
-    def __call__(self, number: int, X: Values) -> Callable[[], Values]:
-        if number == 0:
-            (self._draft / "X").remove()
-            self._array = create_array(self._draft, "X", (0, X.shape[1]), X.dtype, len(X))
-        top = self._array.shape[0]
-        self._array.resize((top + len(X), X.shape[1]))
-        write_rows(self._array, top, X)
-        return partial(self._array.__getitem__, slice(top, top + len(X)))  # type: ignore[return-value]
+MATRIX = "X"
 
 
 def fill(draft: Location, table: Table) -> None:
-    """Write what a `MatrixWriter` has not written already."""
+    """Write the table; but for the chunks of X, if its reader has put those into the draft."""
     if not isinstance(table.X, da.Array):
         raise ValueError("A store holds numbers. Encode the frame's columns first.")
-    arrays = {} if (draft / "X").exists() else {"X": table.X}
+    arrays = {}
+    if (draft / MATRIX).exists():
+        _adopt_chunks(draft, table.X)
+    else:
+        arrays[MATRIX] = table.X
     has_gaps = []
     for i, (role, values) in enumerate(table.by_role.items()):
         path = _path(i, role)
@@ -66,7 +55,7 @@ def fill(draft: Location, table: Table) -> None:
     height = max(table.heights)
     dask.compute([write_lazily(draft, path, values, height) for path, values in arrays.items()])
     columns = table.columns
-    zarr.open_array(zarr_store(draft, writable=True), path="X", mode="r+").update_attributes(
+    zarr.open_array(zarr_store(draft, writable=True), path=MATRIX, mode="r+").update_attributes(
         {
             "features": list(map(as_json, columns.features)),
             "widths": list(table.widths),
@@ -75,6 +64,14 @@ def fill(draft: Location, table: Table) -> None:
             "masked": has_gaps,
         }
     )
+
+
+def _adopt_chunks(draft: Location, X: da.Array) -> None:
+    """Describe the chunks to zarr, and let it write the last one again, with its padding."""
+    last = X.blocks[-1].compute(scheduler="sync")
+    chunk_file(draft / MATRIX, X.numblocks[0] - 1).remove()
+    array = create_array(draft, MATRIX, X.shape, X.dtype, X.chunks[0][0])
+    write_rows(array, len(X) - len(last), last)
 
 
 def _path(place: int, role: str) -> str:
@@ -100,7 +97,7 @@ def _with_gaps(values: Values, is_empty: Values) -> Values:
 def read(location: Location, wanted: Columns) -> Table:
     """With the roles that it was written with, but for those that `wanted` names or drops."""
     open_array = partial(StoredArray.open, location, open_store(location, KIND))
-    about = (stored := open_array("X")).attrs
+    about = (stored := open_array(MATRIX)).attrs
     X = read_lazily(stored)
 
     def column(path: str) -> da.Array:

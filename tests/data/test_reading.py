@@ -221,7 +221,6 @@ def test_csv_may_be_compressed_or_oddly_named(tmp_path):
         ("a,b\n1,2\n3,4\n5,6,7\n", "line 4 has 3 cells"),
         ("a,b,c\n1,2,3\n4,5\n6,7,8\n", "lines differ in their number of cells"),
         ("a,b\n" + "1,2\n" * 30_000 + "3\n4,5\n", "cannot be read.*Line: 30002"),
-        ("a,b\n1,2\n  \n3,4\n", "line of only spaces"),
         ("a,b\n1,2\n,\n3,x\n", "holds 'x' in data row 3"),
         ("a,b,\n" + "1,2,\n" * 200 + "3,4,5\n", "column 'column2' is empty"),
         ("a,b\n1,2\n3,4\nTotal,6\n", "last row starts with 'Total'"),
@@ -286,8 +285,3 @@ def test_a_named_pandas_index_is_an_id_and_no_feature(tmp_path):
 def test_a_column_number_out_of_range_gets_the_range(csv):
     with pytest.raises(ValueError, match=r"no column '-1'\. Its columns are numbered from 0 to 2"):
         read(csv("5,6,7\n8,9,1\n"), label="-1")
-
-
-def test_a_title_padded_with_separators_is_named_as_the_cause(csv):
-    with pytest.warns(UserWarning, match="is a title"), pytest.raises(ValueError, match="no col"):
-        read(csv("Report,,\n,,\nid,a,b\nx,1,2\n"), id="id")

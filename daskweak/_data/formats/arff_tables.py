@@ -56,10 +56,10 @@ def _flattened(location: Location, rows: Values, relation: str) -> dict[str, Val
         raise ValueError(f"{location} has no rows.")
     sizes = [len(bag) for bag in rows[relation]]
     instances = np.concatenate(list(rows[relation]))
-    cells = {}
+    cells: dict[str, Values] = {}
     for name in rows.dtype.names or ():
         if name == relation:
-            cells |= {inner: instances[inner] for inner in instances.dtype.names}
+            cells |= {inner: instances[inner] for inner in instances.dtype.names or ()}
         else:
             cells[name] = np.repeat(rows[name], sizes)
     return cells

@@ -115,10 +115,6 @@ class Survey:
         self.clash: str | None = None
         """A cell to which two of the readings give different values."""
 
-    @classmethod
-    def of_labels(cls) -> Survey:
-        return cls([Reading(pa.int64(), _class_numbers)])
-
     def see(self, cells: pa.Array) -> int | None:
         """If these cells rule out the last reading: the place of the first that it fails on."""
         self.has_gaps |= cells.null_count > 0
@@ -166,6 +162,18 @@ class Survey:
             f"{where} holds numbers such as {self.clash!r}, and none shows whether that mark is "
             "for decimals or for thousands. Pass --decimal . or --decimal , (decimal= in Python)."
         )
+
+
+class LabelSurvey(Survey):
+    """Classes are whole numbers, or else text."""
+
+    def __init__(self) -> None:
+        super().__init__([Reading(pa.int64(), _class_numbers)])
+
+    def reading(self, conventions: set[str | None], where: str) -> Reading:
+        # macOS splits accents off their letters, which would make two classes of one.
+        composed = Reading(pa.string(), partial(pc.utf8_normalize, form="NFC"))
+        return self.readings[0] if self.readings else composed
 
 
 class NumberSurvey(Survey):

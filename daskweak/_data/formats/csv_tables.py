@@ -2,33 +2,29 @@
 
 from __future__ import annotations
 
-import lzma
 import re
-import shutil
 import textwrap
 import warnings
-import zipfile
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 from itertools import chain, pairwise
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, TypeVar
 
 import dask
 import duckdb
-import fsspec
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from daskweak._data.blocks import unique_name
 from daskweak._data.columns import Columns, FoundColumns, check_same_columns, listing
 from daskweak._data.dialect import DETECT, Dialect
-from daskweak._data.formats.cells import Survey, trimmed
+from daskweak._data.formats.cells import LabelSurvey, trimmed
+from daskweak._data.formats.plain_text import not_in, plain_copy
 from daskweak._data.formats.spooling import Piece, Spool, block_height, spool_table
 from daskweak._data.tables import Table
 from daskweak._locations import Location
@@ -40,15 +36,24 @@ _NUMBER = re.compile(r"[-+]?[0-9.,]+([eE][-+]?[0-9]+)?")
 _UNNAMED = re.compile(r"column[0-9]+")
 _TOTAL = r"(?i)^((grand|sub) ?)?(totals?|sum):?$"
 _EVEN_OUT = (
-    "Give every line the same number, and remove any line of only spaces; or pass --delimiter or "
+    "Give every line the same number, or pass --delimiter or "
     "--skip-lines (delimiter=, skip= in Python)."
 )
 # DuckDB's own unit. So few rows of numbers stay in the cache while they become a matrix.
 _VECTOR = 2048
+_MOST_TITLE_LINES = 12
+# DuckDB knows .zst too, but takes a file that is cut short for a whole one.
+_PACKED = ".bz2", ".xz", ".zip", ".zst"
+
+T = TypeVar("T")
 
 
 class _NotPlainError(Exception):
     """A feature's cell is not a number as DuckDB writes them."""
+
+
+class _UnevenError(ValueError):
+    """The lines of a file do not split into the same number of cells."""
 
 
 class _File:
@@ -61,11 +66,13 @@ class _File:
         given = {"delim": dialect.delimiter, "header": dialect.header, "skip": dialect.skip}
         options = {name: value for name, value in given.items() if value is not None}
         self._sniff(options)
+        if dialect.skip is None and self._has_title():
+            options = self._first_that(options, "skip", range(self._skip + 1, _MOST_TITLE_LINES))
         if dialect.delimiter is None and self._is_split_at_decimal_commas():
-            self._sniff(options := options | {"delim": ";"})
+            options = self._first_that(options, "delim", ";")
         if self._has_numbers_for_names() and self.delimiter != ",":
             self._sniff(options | {"delim": self.delimiter, "decimal_separator": ","})
-        self._check_reading(dialect)
+        self._doubts = self._check_reading(dialect)
 
     def _sniff(self, options: dict[str, Any]) -> None:
         arguments = self._arguments(options | {"all_varchar": True})
@@ -74,6 +81,39 @@ class _File:
             [(self.delimiter, self._skip, self._has_header, found)] = self._run(query).fetchall()
         header = [column["name"] for column in found]
         self.names: list[Any] = header if self._has_header else list(range(len(header)))
+        # Told to skip to a blank line, DuckDB finds the header below it, but then reads it as data.
+        while "skip" in options and self._has_header and self._repeats_header():
+            self._skip += 1
+
+    def _repeats_header(self) -> bool:
+        cells = {(cell or "").strip() for cell in self._first_row()} - {""}
+        return bool(cells) and cells <= set(self.names)
+
+    def _first_that(
+        self, options: dict[str, Any], name: str, values: Iterable[Any]
+    ) -> dict[str, Any]:
+        """Sniff again with each value of an option, until the first line is a full row."""
+        for value in values:
+            with suppress(_UnevenError):
+                self._sniff(options | {name: value})
+                if len(self.names) > 1 and not self._has_title():
+                    if self._has_header or name != "skip":
+                        return options | {name: value}
+                    break
+        self._sniff(options)
+        return options
+
+    def _has_title(self) -> bool:
+        """A spreadsheet pads a title with separators, so that DuckDB takes it for the header."""
+        if self._has_header:
+            is_empty = [bool(_UNNAMED.fullmatch(name)) for name in self.names]
+        else:
+            is_empty = [cell is None for cell in self._first_row()]
+        if 2 * sum(is_empty) < len(is_empty) or not any(is_empty[1:]):
+            return False
+        # Separators at the ends of all lines are no sign of a title.
+        n_columns = len(self.names) - len(self.padding(at_once=True))
+        return 2 * is_empty.count(False) <= n_columns
 
     def _is_split_at_decimal_commas(self) -> bool:
         """Without a header, 1,5;2,5 also splits evenly at its commas."""
@@ -90,17 +130,17 @@ class _File:
         with self._errors():
             return next(iter(self._select("*", "LIMIT 1").fetchall()), ())
 
-    def _check_reading(self, dialect: Dialect) -> None:
-        """Refuse a reading that has lost rows, and warn of one that may have."""
+    def _check_reading(self, dialect: Dialect) -> list[str]:
+        """Refuse a reading that has lost rows, and say why one may have."""
         skipped = self._skip if dialect.skip is None else 0
         if skipped and not self._has_header:
-            raise ValueError(
+            raise _UnevenError(
                 f"{self.location}: line {skipped + 1} has {len(self.names)} cells, and the line "
                 f"before it does not. {_EVEN_OUT}"
             )
         is_unsplit = len(self.names) == 1 and re.search("[,;\t]|[0-9] +-?[0-9]", str(self.names[0]))
         if is_unsplit and dialect.delimiter is None:
-            raise ValueError(
+            raise _UnevenError(
                 f"{self.location} does not split into columns, because its lines differ in their "
                 f"number of cells or its delimiter is a rare one. {_EVEN_OUT}"
             )
@@ -121,14 +161,20 @@ class _File:
                 "took 0, 1, ... as a data row; if it is a header, pass --header (header=True in "
                 "Python)"
             )
-        for doubt in doubts:
+        return doubts
+
+    def warn(self) -> None:
+        for doubt in self._doubts:
             warnings.warn(f"{self.location}: {doubt}.", stacklevel=2)
 
-    def padding(self) -> set[Any]:
-        """The columns with neither a name nor a value, which separators at a line's end make."""
+    def padding(self, at_once: bool = False) -> set[Any]:
+        """The columns with neither a name nor a value, which separators at a line's end make.
+
+        `at_once` goes by the first rows alone.
+        """
         empty = [n for n in self.names if isinstance(n, int) or _UNNAMED.fullmatch(n)]
         # The first rows rule out nearly all, and so save most files a second reading.
-        for limit in "LIMIT 100", "":
+        for limit in ["LIMIT 100"] if at_once else ["LIMIT 100", ""]:
             if empty:
                 cells = ", ".join(_text(self.names.index(name)) for name in empty)
                 with self._errors():
@@ -204,18 +250,11 @@ class _File:
             if "Conversion Error" in cause:
                 raise _NotPlainError from error
             if re.search("(?i)unicode|utf-?8|utf-?16", cause):
-                raise _not_in("UTF-8", self.location) from error
-            raise ValueError(
+                raise not_in("UTF-8", self.location) from error
+            raise _UnevenError(
                 f"{self.location} cannot be read as CSV with the same number of cells in every "
                 f"line: {textwrap.shorten(cause, 400)} {_EVEN_OUT}"
             ) from error
-
-
-def _not_in(encoding: str, location: Location) -> ValueError:
-    return ValueError(
-        f"{location} is not {encoding} text. Name its encoding with --encoding (encoding= in "
-        "Python): Excel writes cp1252 in western Europe and the Americas, or else utf-16."
-    )
 
 
 def _text(place: int) -> str:
@@ -223,44 +262,24 @@ def _text(place: int) -> str:
     return f"nullif(trim(c{place}), '')"
 
 
-@contextmanager
-def _opened(locations: list[Location], dialect: Dialect) -> Iterator[list[_File]]:
+def _reading(locations: list[Location], dialect: Dialect, read: Callable[[list[_File]], T]) -> T:
+    """`read` of the files; or of plain copies, where DuckDB cannot unpack, decode or split them."""
     with (
         TemporaryDirectory(dir=dask.config.get("temporary-directory", None)) as folder,
         duckdb.connect(config={"autoinstall_known_extensions": False}) as database,
     ):
-        if not locations[0].is_local:
-            database.register_filesystem(locations[0].filesystem)
-        urls = [_readable(location, dialect.encoding, folder) for location in locations]
-        yield [_File(database, *pair, dialect) for pair in zip(locations, urls, strict=True)]
 
+        def attempt(urls: Iterable[str]) -> T:
+            pairs = zip(locations, urls, strict=True)
+            return read([_File(database, location, url, dialect) for location, url in pairs])
 
-def _readable(location: Location, encoding: str | None, folder: str) -> str:
-    """The file itself; or a plain copy in `folder`, if DuckDB cannot unpack or decode it."""
-    if encoding is None and not location.name.lower().endswith((".bz2", ".xz", ".zip")):
-        return location.url
-    copy = f"{folder}/{unique_name('plain')}.csv"
-    compression = fsspec.utils.infer_compression(location.name)
-    try:
-        if compression == "zip":
-            _check_archive(location)
-        source = fsspec.core.OpenFile(
-            location.filesystem, location.url, "rt", compression, encoding or "utf-8", newline=""
-        )
-        with source as text, open(copy, "w", encoding="utf-8", newline="") as plain:
-            shutil.copyfileobj(text, plain)
-    except UnicodeError as error:
-        raise _not_in(encoding or "UTF-8", location) from error
-    except (OSError, EOFError, lzma.LZMAError, zipfile.BadZipFile) as error:
-        raise ValueError(f"{location} cannot be unpacked: {error}") from error
-    return copy
-
-
-def _check_archive(location: Location) -> None:
-    with location.open() as stream, zipfile.ZipFile(stream) as archive:
-        names = [name for name in archive.namelist() if not name.startswith("__MACOSX/")]
-    if len(names) != 1:
-        raise ValueError(f"{location} holds [{listing(names)}], not one table. Unpack it first.")
+        is_packed = any(each.name.lower().endswith(_PACKED) for each in locations)
+        if dialect.encoding is None and not is_packed:
+            if not locations[0].is_local:
+                database.register_filesystem(locations[0].filesystem)
+            with suppress(_UnevenError):
+                return attempt(location.url for location in locations)
+        return attempt(plain_copy(each, dialect.encoding, folder) for each in locations)
 
 
 def read_small_csv(location: Location, dialect: Dialect = DETECT) -> pd.DataFrame:
@@ -268,49 +287,71 @@ def read_small_csv(location: Location, dialect: Dialect = DETECT) -> pd.DataFram
 
     Cells are text or None; or whole numbers, in a column that has only those.
     """
-    header = dialect.header is not False
-    with _opened([location], replace(dialect, header=header)) as [file]:
-        batches = [piece.cells for piece in file.pieces(_VECTOR)]
-        padding = file.padding() if batches else set()
+    _refuse_empty([location])
+    return _reading([location], replace(dialect, header=dialect.header is not False), _small_frame)
+
+
+def _small_frame(files: list[_File]) -> pd.DataFrame:
+    [file] = files
+    batches = [piece.cells for piece in file.pieces(_VECTOR)]
+    padding = file.padding() if batches else set()
     columns = {}
     for name in (name for name in file.names if name not in padding):
         cells = pa.chunked_array([b[str(name)] for b in batches], pa.string()).combine_chunks()
-        (survey := Survey.of_labels()).see(cells)
+        (survey := LabelSurvey()).see(cells)
         values = survey.reading(set(), name).parse(cells)
         columns[name] = pd.Series(values.to_pylist(), dtype=object)
+    file.warn()
     return pd.DataFrame(columns)
+
+
+def _refuse_empty(locations: list[Location]) -> None:
+    if not any(location.size() for location in locations):
+        raise ValueError(f"{locations[0]} has no rows: it is an empty file.")
 
 
 def read_csv(
     root: Location, locations: list[Location], wanted: Columns, spool: Spool
 ) -> tuple[Table, list[int]]:
     """The table, and the number of rows that each file gave."""
-    with _opened(locations, spool.dialect) as files:
-        columns = _find_columns(files, wanted, root)
-        has_semicolons = any(file.delimiter == ";" for file in files)
+    _refuse_empty(locations)
+    # Spark and its like leave an empty file for a part without rows.
+    filled = [location for location in locations if location.size()]
+    table, sizes = _reading(filled, spool.dialect, partial(_table, root, wanted, spool))
+    return table, [sizes[location] for location in locations]
 
-        def read(height: int, numbers: Collection[Any]) -> tuple[Table, list[int]]:
-            sizes = Counter[Location]()
 
-            def pieces() -> Iterator[Piece]:
-                order = list(map(str, files[0].names))
-                for file in files:
-                    for piece in file.without_totals(file.pieces(height, numbers)):
-                        sizes[file.location] += len(piece.cells)
-                        yield piece._replace(cells=piece.cells.select(order))
+def _table(
+    root: Location, wanted: Columns, spool: Spool, files: list[_File]
+) -> tuple[Table, Counter[Location]]:
+    for file in files:
+        file.warn()
+    columns = _find_columns(files, wanted, root)
+    has_semicolons = any(file.delimiter == ";" for file in files)
+    sizes = Counter[Location]()
 
-            table = spool_table(root, pieces(), columns, spool, has_semicolons)
-            for file in files:
-                if n_empty := file.n_read - sizes[file.location]:
-                    warnings.warn(f"{file.location}: skipped {n_empty} empty row(s).", stacklevel=2)
-            return table, [sizes[location] for location in locations]
+    def pieces(height: int, numbers: Collection[Any]) -> Iterator[Piece]:
+        sizes.clear()
+        order = list(map(str, files[0].names))
+        for file in files:
+            for piece in file.without_totals(file.pieces(height, numbers)):
+                sizes[file.location] += len(piece.cells)
+                is_in_order = file.names == files[0].names
+                yield piece if is_in_order else piece._replace(cells=piece.cells.select(order))
 
-        # Where a point can only be a decimal one, DuckDB's own parsing is several times faster.
-        decimal = spool.dialect.decimal or ("," if has_semicolons else ".")
-        if decimal == "." and not spool.as_frame:
-            with suppress(_NotPlainError):
-                return read(_VECTOR * max(1, 128 // len(files[0].names)), set(columns.features))
-        return read(max(block_height(columns) // 4, _VECTOR), ())
+    table = None
+    # Where a point can only be a decimal one, DuckDB's own parsing is several times faster.
+    if (spool.dialect.decimal or ("," if has_semicolons else ".")) == "." and not spool.as_frame:
+        parsed = pieces(_VECTOR * max(1, 256 // len(files[0].names)), set(columns.features))
+        with suppress(_NotPlainError):
+            table = spool_table(root, parsed, columns, spool)
+    if table is None:
+        texts = pieces(max(block_height(columns) // 4, _VECTOR), ())
+        table = spool_table(root, texts, columns, spool, has_semicolons)
+    for file in files:
+        if n_empty := file.n_read - sizes[file.location]:
+            warnings.warn(f"{file.location}: skipped {n_empty} empty row(s).", stacklevel=2)
+    return table, sizes
 
 
 def _find_columns(files: list[_File], wanted: Columns, root: Location) -> FoundColumns:

@@ -21,7 +21,7 @@ def _opened(location: Location) -> Iterator[Any]:
         source = location.url if location.is_local else stack.enter_context(location.open())
         try:
             yield stack.enter_context(h5py.File(source, "r"))
-        except (FileNotFoundError, PermissionError):
+        except (FileNotFoundError, PermissionError, ConnectionError):
             raise
         except OSError as error:
             raise ValueError(f"{location} cannot be read as HDF5: {error}") from error

@@ -1,5 +1,6 @@
 """MATLAB files up to version 7.2, which SciPy reads in memory. A cell array of matrices is bags."""
 
+import io
 import zlib
 from typing import Any
 
@@ -13,6 +14,16 @@ from daskweak._data.formats.named_arrays import USUAL_NAMES, read_named, usual
 from daskweak._data.tables import Table
 from daskweak._locations import Location
 from daskweak._types import Values
+
+_UNREADABLE = (
+    scipy.io.matlab.MatReadError,
+    NotImplementedError,
+    ValueError,
+    TypeError,
+    IndexError,
+    OSError,
+    zlib.error,
+)
 
 
 def read_matlab(location: Location, wanted: Columns, key: str | None) -> Table | Bags:
@@ -33,17 +44,14 @@ def read_matlab(location: Location, wanted: Columns, key: str | None) -> Table |
 
 
 def _load(location: Location) -> dict[str, Values]:
-    with location.open() as stream:
-        try:
-            variables = scipy.io.loadmat(stream)
-        except (scipy.io.matlab.MatReadError, NotImplementedError, *_DAMAGE) as error:
-            raise ValueError(
-                f"{location} cannot be read as a MATLAB file: {error}. Save it with -v7."
-            ) from error
+    stream = io.BytesIO(location.read_bytes())
+    try:
+        variables = scipy.io.loadmat(stream)
+    except _UNREADABLE as error:
+        raise ValueError(
+            f"{location} cannot be read as a MATLAB file: {error}. Save it with -v7."
+        ) from error
     return {name: value for name, value in variables.items() if isinstance(value, np.ndarray)}
-
-
-_DAMAGE = ValueError, TypeError, IndexError, OSError, zlib.error
 
 
 def _holds_matrices(value: Values) -> bool:

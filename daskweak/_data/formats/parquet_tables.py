@@ -141,7 +141,9 @@ def read_parquet(
 
     widths = {name: first.width_of(name) for name in columns.features}
     # A cell of a frame is counted as the widest number.
-    dtypes = [np.float64] if as_frame else [_feature_dtype(f, n) for f in files for n in widths]
+    dtypes = (
+        [np.dtype(float)] if as_frame else [_feature_dtype(f, n) for f in files for n in widths]
+    )
     dtype, width = np.result_type(np.float32, *set(dtypes)), sum(widths.values())
     height = rows_per_block((sum(sizes), width), dtype)
     spans = [span for file in files for span in file.spans(height)]

@@ -11,10 +11,12 @@ import atexit
 import shutil
 import tempfile
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple, TypeAlias
+from itertools import groupby
+from operator import itemgetter
+from typing import Any, NamedTuple
 
 import dask
 import numpy as np
@@ -25,16 +27,14 @@ from pyarrow import feather
 from daskweak._data.blocks import from_readers, max_block_rows, unique_name
 from daskweak._data.columns import FoundColumns
 from daskweak._data.dialect import Dialect
-from daskweak._data.formats.cells import NumberSurvey, Reading, Survey, ValueSurvey
+from daskweak._data.formats.cells import LabelSurvey, NumberSurvey, Reading, Survey, ValueSurvey
 from daskweak._data.tables import ColumnType, Table, bad_cell, first_gap, lazy_frame, lazy_roles
 from daskweak._locations import Location
 from daskweak._types import Ints, Values
 
-Keeper: TypeAlias = Callable[[int, Values], Callable[[], Values]]
-"""Writes block i of the features somewhere, and returns what reads it again."""
-
 # A column of text with more than this share of values is likely one of values with a slip.
 _MOSTLY = 0.7
+_FLOAT = np.dtype("<f8")
 
 
 class Piece(NamedTuple):
@@ -55,8 +55,8 @@ class Spool:
     as_frame: bool
     text: Sequence[Any]
     """The features of a frame that are text, whatever they look like."""
-    keep: Keeper | None
-    """By default, matrices go to the scratch folder too."""
+    matrix: Location | None
+    """Where the blocks of a matrix go, if not to `scratch`: as the chunks of a zarr array."""
 
 
 def scratch_folder(scratch: Location | None) -> Location:
@@ -67,6 +67,11 @@ def scratch_folder(scratch: Location | None) -> Location:
     path = tempfile.mkdtemp(prefix="daskweak-", dir=dask.config.get("temporary-directory", None))
     atexit.register(shutil.rmtree, path, ignore_errors=True)
     return Location.of(path)
+
+
+def chunk_file(array: Location, number: int) -> Location:
+    """It holds the bare numbers, as zarr's uncompressed chunks do; but the last is not padded."""
+    return array / f"c/{number}/0"
 
 
 def block_height(columns: FoundColumns) -> int:
@@ -102,20 +107,19 @@ def spool_table(
 ) -> Table:
     """Keep the rows of `pieces`, whose features are checked unless they are for a frame."""
     folder = scratch_folder(spool.scratch)
-    keep = spool.keep or partial(_keep_as_npy, folder)
-    surveys = _Surveys(columns, spool)
-    features = list(map(str, columns.features))
+    chunks = spool.matrix or folder / "X"
+    surveys, width = _Surveys(columns, spool), len(columns.features)
     blocks: list[_Block] = []
-    readers = []
-    for rows in _even_blocks(map(surveys.see, pieces), block_height(columns)):
-        blocks.append(_Block(folder / f"{len(blocks)}.arrow", sum(len(p.cells) for p in rows)))
-        cells = pa.Table.from_batches([piece.cells for piece in rows])
-        kept = {str(name) for name in (*columns.roles.values(), *columns.features)}
-        if not spool.as_frame and all(pa.types.is_floating(cells[n].type) for n in features):
-            readers.append(keep(len(readers), _matrix(rows, columns.features)))
-            kept = {str(name) for name in columns.roles.values()}
+    is_written = False
+    for number, rows in _even_blocks(map(surveys.see, pieces), block_height(columns)):
+        is_written = not spool.as_frame and surveys.has_parsed(columns.features)
+        kept = {*columns.roles.values(), *(() if is_written else columns.features)}
+        if is_written:
+            rows = _writing_features(rows, columns.features, chunk_file(chunks, number))
+        batches = [piece.cells.select(sorted(map(str, kept))) for piece in rows]
+        blocks.append(_Block(folder / f"{number}.arrow", sum(map(len, batches))))
         if kept:
-            blocks[-1].write(cells.select(sorted(kept)))
+            blocks[-1].write(pa.Table.from_batches(batches))
     if not blocks:
         raise ValueError(f"{source} has no rows.")
 
@@ -126,11 +130,14 @@ def spool_table(
     if spool.as_frame:
         X = lazy_frame(columns.features, blocks, read, types)
     else:
-        for block in blocks[len(readers) :]:
-            numbers = [np.asarray(cells, np.float64) for cells in read(block, columns.features)]
-            readers.append(keep(len(readers), np.column_stack(numbers)))
-        heights = [len(block) for block in blocks]
-        X = from_readers(f"features-{name}", readers, heights, [len(features)], np.float64)
+        files = [chunk_file(chunks, number) for number in range(len(blocks))]
+        for block, file in zip([] if is_written else blocks, files, strict=False):
+            numbers = [np.asarray(cells, _FLOAT) for cells in read(block, columns.features)]
+            file.write_bytes(np.column_stack(numbers).data)
+        readers = [
+            partial(_read_chunk, f, (len(b), width)) for f, b in zip(files, blocks, strict=True)
+        ]
+        X = from_readers(f"features-{name}", readers, list(map(len, blocks)), [width], np.float64)
     return Table(X, by_role, columns)
 
 
@@ -148,7 +155,7 @@ class _Surveys:
             if role in columns.extras:
                 self._by_name.setdefault(name, ValueSurvey(spool.dialect))
             elif role == "label":
-                self._by_name.setdefault(name, Survey.of_labels())
+                self._by_name.setdefault(name, LabelSurvey())
             else:
                 self._by_name[name] = Survey()
         self._parsed: dict[Any, pa.DataType] = {}
@@ -169,6 +176,10 @@ class _Surveys:
             elif odd is not None and isinstance(survey, ValueSurvey):
                 self._warn_of_slip(piece, name, odd)
         return piece
+
+    def has_parsed(self, names: Iterable[Any]) -> bool:
+        """Whether the reader gives these columns as numbers already."""
+        return all(name in self._parsed for name in names)
 
     def _warn_of_slip(self, piece: Piece, name: Any, row: int) -> None:
         if self._by_name[name].n_read > _MOSTLY * self._n_cells[name]:
@@ -202,40 +213,41 @@ def _refuse_gaps(piece: Piece, name: Any, odd: int | None) -> None:
         raise bad_cell(piece.file, name, piece.places[min(places)], cells[min(places)].as_py())
 
 
-def _even_blocks(pieces: Iterable[Piece], height: int) -> Iterator[list[Piece]]:
-    """The pieces, cut so that each list but the last has `height` rows."""
-    block, room = [], height
-    for file, places, cells in pieces:
-        while len(cells):
-            block.append(Piece(file, places[:room], cells[:room]))
-            places, cells, room = places[room:], cells[room:], room - len(block[-1].cells)
-            if not room:
-                yield block
-                block, room = [], height
-    if block:
-        yield block
+def _even_blocks(pieces: Iterable[Piece], height: int) -> Iterator[tuple[int, Iterator[Piece]]]:
+    """Each block's number and pieces. They come one by one, so the reader never waits long."""
+
+    def numbered() -> Iterator[tuple[int, Piece]]:
+        n_rows = 0
+        for file, places, cells in pieces:
+            while len(cells):
+                room = height - n_rows % height
+                yield n_rows // height, Piece(file, places[:room], cells[:room])
+                n_rows += min(room, len(cells))
+                places, cells = places[room:], cells[room:]
+
+    for number, pairs in groupby(numbered(), itemgetter(0)):
+        yield number, map(itemgetter(1), pairs)
 
 
-def _matrix(pieces: list[Piece], features: list[Any]) -> Values:
-    """Piece by piece, since turning columns into rows is several times faster within the cache."""
-    X = np.empty((sum(len(piece.cells) for piece in pieces), len(features)))
-    names, top = list(map(str, features)), 0
-    for file, places, cells in pieces:
-        rows = np.asarray(cells.select(names).to_tensor(null_to_nan=True))
-        if gap := first_gap(rows):
-            row, column = gap
-            raise bad_cell(file, features[column], places[row], cells[names[column]][row].as_py())
-        X[top : top + len(rows)] = rows
-        top += len(rows)
-    return X
+def _writing_features(
+    pieces: Iterable[Piece], features: list[Any], chunk: Location
+) -> Iterator[Piece]:
+    """Pass the pieces on, each checked and written while it is still in the cache."""
+    names = list(map(str, features))
+    with chunk.open("wb") as stream:
+        for piece in pieces:
+            X = np.asarray(piece.cells.select(names).to_tensor(null_to_nan=True), _FLOAT)
+            if gap := first_gap(X):
+                row, column = gap
+                cell = piece.cells[names[column]][row].as_py()
+                raise bad_cell(piece.file, features[column], piece.places[row], cell)
+            stream.write(X.data)
+            yield piece
 
 
-def _keep_as_npy(folder: Location, number: int, X: Values) -> Callable[[], Values]:
-    with (file := folder / f"{number}.npy").open("wb") as stream:
-        np.save(stream, X)
-    return partial(_load, file)
-
-
-def _load(file: Location) -> Values:
+def _read_chunk(file: Location, shape: tuple[int, int]) -> Values:
+    X = np.empty(shape, _FLOAT)
     with file.open() as stream:
-        return np.load(stream)
+        if stream.readinto(X.data) != X.nbytes:  # type: ignore[attr-defined]
+            raise ValueError(f"{file}, a parsed part of the input, is cut short. Read it again.")
+    return X
