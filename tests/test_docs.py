@@ -1,4 +1,4 @@
-"""The Python in the documentation and the examples runs."""
+"""The Python and the commands in the documentation run, and so do the examples."""
 
 import doctest
 import re
@@ -8,9 +8,10 @@ from pathlib import Path
 import pytest
 
 from daskweak._engine import iterations
+from tests.cli.running import run
 
 ROOT = Path(__file__).parent.parent
-CODE = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
+CODE = re.compile(r"^```(python|sh)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
@@ -23,7 +24,14 @@ def name(path):
 )
 def test_the_code_on_a_page_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    exec("\n".join(CODE.findall(page.read_text("utf-8"))), {"__name__": "__main__"})
+    names = {"__name__": "__main__"}
+    for language, code in CODE.findall(page.read_text("utf-8")):
+        if language == "python":
+            exec(code, names)
+        # Buckets and clusters are for the checks in deploy/.
+        elif not re.search(r"://|examples/", code):
+            for command in re.findall("^daskweak (.*)", code.replace("\\\n", ""), re.MULTILINE):
+                run(command)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name)

@@ -7,7 +7,6 @@ import dask
 import dask.array as da
 import numpy as np
 import pandas as pd
-from dask.delayed import Delayed
 
 from daskweak._cli import sheets
 from daskweak._cli.inputs import Input
@@ -81,7 +80,8 @@ def _by_name(names: list[Any], counts: list[Values]) -> dict[Any, int]:
     return dict(zip(names, np.sum(counts, axis=0).tolist(), strict=True))
 
 
-def _counts(values: da.Array) -> Delayed:
+def _counts(values: da.Array) -> Any:
+    """A lazy Counter."""
     parts = [dask.delayed(_count)(block) for _, block in numbered_blocks(values)]
     return dask.delayed(sum)(parts, Counter())
 

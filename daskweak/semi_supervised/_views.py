@@ -2,6 +2,7 @@
 
 import operator
 import re
+from collections.abc import Iterable
 from numbers import Integral
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from daskweak._base.parameters import NONE, Allowed
 from daskweak._data.columns import did_you_mean
-from daskweak._types import Ints, Values
+from daskweak._types import Ints
 
 VIEWS = NONE | Allowed(
     "a list of two views, each a list of columns, a slice or a mask",
@@ -23,7 +24,7 @@ def random_views(count: int, n_parts: int, n_features: int, rng: np.random.Gener
     return [np.sort(np.delete(order, slice(i * size, (i + 1) * size))) for i in range(count)]
 
 
-def view_columns(view: Any, n_features: int, names: Values | None) -> Ints:
+def view_columns(view: Any, n_features: int, names: Iterable[str] | None) -> Ints:
     """The positions of the columns that a user's view stands for."""
     if isinstance(view, Integral):  # Most likely a slice that YAML read as minutes and seconds.
         raise ValueError(

@@ -40,6 +40,9 @@ class Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     explained_variance_ratio_ : array (n_components,), or None
     """
 
+    components_: Float64s | None
+    explained_variance_ratio_: Float64s | None
+
     _allowed: ClassVar[dict[str, Allowed]] = {
         "scale": BOOLEAN,
         "n_components": NONE | integer(1),

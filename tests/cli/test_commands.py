@@ -17,6 +17,7 @@ from daskweak._cli import sheets
 from daskweak._cli.methods import takes_label_matrix
 from daskweak._cli.parameters import parse_params
 from daskweak._data.bags import Bags
+from daskweak._data.formats import spooling
 from daskweak._models import estimators
 from daskweak.cluster import KMeans
 from tests.cli.running import predictions, run, summary
@@ -249,18 +250,16 @@ def test_many_predictions_go_to_parquet(table, monkeypatch):
 
 def test_the_results_the_comparison_and_the_report_take_a_pass_each(monkeypatch):
     run(KMEANS)
-    reads = []
-    load = np.load
+    reads, read = Counter(), spooling._read_chunk
 
-    def counted(stream, **options):
-        reads.append(stream.name)
-        return load(stream, **options)
+    def counted(file, shape):
+        reads[file] += 1
+        return read(file, shape)
 
-    monkeypatch.setattr(np, "load", counted)
+    monkeypatch.setattr(spooling, "_read_chunk", counted)
     run("predict out table.csv -o new")
-    blocks = Counter(name for name in reads if name.endswith(".npy"))
-    assert len(blocks) > 2
-    assert set(blocks.values()) == {3}
+    assert len(reads) > 2
+    assert set(reads.values()) == {3}
 
 
 def test_a_scheduler_does_the_work(cluster, table, monkeypatch):
