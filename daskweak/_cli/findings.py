@@ -16,8 +16,8 @@ from daskweak.tables._describe import MOST_CLUSTERS
 from daskweak.tables._out_of_fold import validate
 from daskweak.tables._results import HEADINGS, id_column
 
-# Wider rows without names are embeddings, whose entries mean nothing to a reader.
-_MOST_UNNAMED_COLUMNS = 64
+# Vectors, and wider rows without names, are embeddings, whose entries mean nothing to a reader.
+_MOST_UNNAMED = 64
 
 
 def cross_validate(folder: Location, model: BaseEstimator, source: Input, n_folds: int) -> Summary:
@@ -42,8 +42,8 @@ def of_clusters(
     # After a step, the rules would be in other units than the user's.
     if hasattr(model, "rules_") and not is_prepared:
         facts["rules"] = model.rules(source.names)
-    labels, width = read(folder / RESULT / "labels"), sum(source.data.widths)
-    is_readable = width <= max(_MOST_UNNAMED_COLUMNS, len(source.names or ()))
+    labels, is_narrow = read(folder / RESULT / "labels"), source.cells.shape[1] <= _MOST_UNNAMED
+    is_readable = is_narrow if source.names is None else not source.vector_widths
     if is_readable and labels.ndim == 1 and 1 < n_clusters <= MOST_CLUSTERS:
         segments = describe_clusters(source.cells, labels, names=source.names)
         sheets.write(folder / "segments.csv", segments)

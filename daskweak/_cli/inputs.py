@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -33,6 +33,8 @@ class Input:
     """The features as the user has them, before any step: a lazy frame or array."""
     wants_table: bool
     """Whether to write the results as a table too, beside the zarr group."""
+    vector_widths: Mapping[Any, int]
+    """Of the features that fill several columns of `cells`."""
     join: JoinedLabels | None = None
 
     @staticmethod
@@ -59,15 +61,16 @@ class Input:
                     f"{source} holds bags, but {name} takes rows. Choose a method of daskweak.mil; "
                     f"or for the instances of a packed store, give {source / 'instances'}."
                 )
-            return Input(data, None, data.instances, wants_table=True)
+            return Input(data, None, data.instances, True, {})
         if takes_bags(model) and "bag" not in data.by_role:
             raise ValueError(
                 f"{name} takes bags. Name their column with --bag, or give a store of bags, or a "
                 "folder with a file for each."
             )
         is_array = find_format(source)[0] in ("zarr", "npy", "archive")
+        widths = {} if as_frame else data.vector_widths
         has_ids = "id" in data.by_role or "bag" in data.by_role
-        return Input(data, data.columns, data.X, wants_table=has_ids or not is_array)
+        return Input(data, data.columns, data.X, has_ids or not is_array, widths)
 
     def prepared(self, steps: Sequence[Any], labels: LabelFile | None = None) -> Input:
         """After the fitted steps, in bags if it has a column for them, and with those labels."""
@@ -91,12 +94,17 @@ class Input:
 
     @property
     def names(self) -> list[str] | None:
-        """Those of the columns of `cells`, if each has one."""
-        if isinstance(self.data, Bags) and self.columns is None:
+        """Those of the columns of `cells`. In an array, a vector fills "v[0]", "v[1]", ..."""
+        if self.columns is None:
+            assert isinstance(self.data, Bags)
             return self.data.feature_names
-        assert self.columns is not None
-        is_flat = len(self.columns.features) == self.cells.shape[1]
-        return self.columns.features if self.columns.are_named and is_flat else None
+        if not self.columns.are_named:
+            return None
+        return [
+            f"{name}[{i}]" if name in self.vector_widths else name
+            for name in self.columns.features
+            for i in range(self.vector_widths.get(name, 1))
+        ]
 
     @property
     def training(self) -> Training:

@@ -1,13 +1,15 @@
 """The curve to show beside a number of clusters that "auto" chose."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import dask.array as da
 import numpy as np
 from sklearn.base import BaseEstimator, clone
 
-from daskweak._engine import open_rows, sample, sample_size, session
+from daskweak._engine import logger, open_rows, sample, sample_size, session
 from daskweak._types import Ints, Matrix
 from daskweak.cluster import SpectralClustering
 from daskweak.model_selection import choose_k
@@ -29,11 +31,20 @@ def k_curve(model: BaseEstimator, X: da.Array, k: int) -> dict[str, Any]:
         rows = open_rows(X)
         drawn = sample(rows, sample_size(rows, max(_SAMPLE_ROWS, _ROWS_PER_CLUSTER * k)), seed=0).X
     ks = np.arange(max(k - _POINTS_EACH_SIDE, 1), min(k + _POINTS_EACH_SIDE, len(drawn)) + 1)
-    with warnings.catch_warnings():
-        # They would be about these trials, and not about the user's fit.
-        warnings.simplefilter("ignore")
+    with _quietly():
         criterion, scores = _scores(model, drawn, ks)
     return {"criterion": criterion, "best": k, "ks": ks, "scores": scores}
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """Warnings and log lines about these trials would seem to be about the user's fit."""
+    was_disabled, logger.disabled = logger.disabled, True
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logger.disabled = was_disabled
 
 
 def _scores(model: BaseEstimator, X: Matrix, ks: Ints) -> tuple[str, Any]:
