@@ -77,7 +77,7 @@ def placeholder(values: Float64s) -> float | None:
 
 def _bulk(ordered: Float64s) -> tuple[float, float]:
     """Of a few rows, the most extreme ones are still outside it."""
-    outside = max(int(_BULK[0] * len(ordered)), len(ordered) >= 8)
+    outside = max(int(_BULK[0] * len(ordered)), int(len(ordered) >= 8))
     return float(ordered[outside]), float(ordered[-1 - outside])
 
 
@@ -90,11 +90,13 @@ def _best_bend(ordered: Float64s) -> Taming:
     spread_out = np.repeat(levels, np.minimum(counts, np.sort(counts)[-2]))
     judged = np.quantile(spread_out, np.linspace(0.01, 0.99, _JUDGED), method="nearest")
     low, high = _bulk(judged)
-    least_knee = float(np.median(np.diff(levels)[: _LEAST_LEVELS // 2]))
-    knees = [knee * (high - low) for knee in _KNEES]
-    bends = [Taming(float(judged[0]), knee) for knee in knees if knee >= least_knee / 2]
-    bends += [Taming(float(judged[-1]), knee) for knee in knees[:3] if knee > 0]
-    bends += [Taming(straight.origin, knee) for knee in knees[:3] if knee > 0]
+    bends = [
+        Taming(origin, knee)
+        for origin in (float(judged[0]), float(judged[-1]), straight.origin)
+        for knee in (share * (high - low) for share in _KNEES)
+        # A sharper bend would only magnify the steps of rounded values.
+        if 2 * knee >= _step_near(origin, levels)
+    ]
     if not bends:
         return straight
     costs = _bumps_cost(np.array([bend(judged) for bend in (straight, *bends)]))
@@ -102,6 +104,11 @@ def _best_bend(ordered: Float64s) -> Taming:
     costs[1:] += [np.log(np.abs(judged - b.origin) + b.knee).mean() for b in bends]
     costs[0] -= _LEAST_GAIN + _LEAST_EVIDENCE / len(spread_out)
     return (straight, *bends)[int(np.argmin(costs))]
+
+
+def _step_near(place: float, levels: Float64s) -> float:
+    at = int(np.searchsorted(levels, place))
+    return float(np.median(np.diff(levels[max(at - 3, 0) : at + 4])))
 
 
 def _bumps_cost(rows: Float64s) -> Float64s:

@@ -114,10 +114,11 @@ def _is_unnamed(name: Any) -> bool:
 def _likeliest(owners: dict[Any, list[Any]], n_ids: int | None, called: Hashable) -> Any:
     """The column that matches most ids; among close ones, the index or one named like the ids."""
     counts = {name: len(set(own) - {None}) for name, own in owners.items()}
+    # A column without a name may hold row numbers that were saved with the table.
+    counts = {n: c / 2 if _is_unnamed(n) and c != n_ids else c for n, c in counts.items()}
     most = max(counts.values())
     least = most if most == n_ids else _CLOSE * most
     close = [name for name, count in counts.items() if count >= least]
-    # A column without a name holds row numbers that were saved with the table, if another fits.
     close = [name for name in close if not _is_unnamed(name)] or close
     for hint in (str(called).lower(), "id"):
         close = [name for name in close if str(name).lower() == hint] or close

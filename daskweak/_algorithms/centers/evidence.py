@@ -13,6 +13,8 @@ _LEAST_LEVELS = 5
 # Codes at most this many of the widest measurement's deviations apart make no valley. They are
 # blurred by this share of their step: spread just over it, one-hot rows would meet only at corners.
 _NEAR_CODES, _BLUR = 1.5, 0.5
+# More flags than this are a measurement together, and the blur would drown it.
+_MANY_FLAGS = 8
 # With this many rows for each value, a column is rounded even if its steps differ, as after a log.
 _ROWS_PER_LEVEL = 10
 
@@ -45,9 +47,12 @@ def _spread_out(X: Float64s, rng: Generator) -> bool:
     n_levels = np.array([len(values) for values in levels])
     steps, is_spread = _rounding_steps(levels, n_levels), False
     near = _NEAR_CODES * X[:, n_levels >= _LEAST_LEVELS].std(axis=0).max(initial=0)
+    flags = _free_flags(X, n_levels)
     for j, values in enumerate(levels):
         gaps = np.diff(values)
-        if 1 < len(values) < _LEAST_LEVELS and gaps.max() <= near:
+        if len(flags) > _MANY_FLAGS and j in flags and gaps[0] <= near:
+            steps[j] = gaps[0]
+        elif 1 < len(values) < _LEAST_LEVELS and gaps.max() <= near:
             X[:, j] += rng.normal(0, _BLUR * gaps.max(), len(X))
             steps[j], is_spread = 0, True
         elif steps[j] == 0 and _LEAST_LEVELS <= len(values) < len(X) / _ROWS_PER_LEVEL:
@@ -56,6 +61,13 @@ def _spread_out(X: Float64s, rng: Generator) -> bool:
     if steps.any():
         X += steps * rng.uniform(-0.5, 0.5, X.shape)
     return is_spread or bool(steps.any())
+
+
+def _free_flags(X: Float64s, n_levels: Ints) -> Ints:
+    """The columns of two values that exclude no other, as those of one category do."""
+    columns = np.flatnonzero(n_levels == 2)
+    is_set = (X[:, columns] > X[:, columns].min(axis=0)).astype(np.float32)
+    return columns[(is_set.T @ is_set).all(axis=0)]
 
 
 def _cells(gaps: Float64s) -> Float64s:
