@@ -50,7 +50,7 @@ def instance_scores(
     if isinstance(predicted, list):  # a set of labels
         predicted = model.classes_[np.flatnonzero(predicted)].tolist()
     scores, label = _scores(model, one, label)
-    places, shown = places_of(one, coords), best_and_some(scores, _MOST_POINTS)
+    places, shown = _places(one, coords), best_and_some(scores, _MOST_POINTS)
     points = np.column_stack([np.arange(len(scores)), scores]) if places is None else places
     ringed = shown[scores[shown] > 0][-_MOST_RINGS:]
 
@@ -85,15 +85,19 @@ def _scores(model: Any, one: Bags, label: Any) -> tuple[Float64s, Any]:
 
 def scores_for(model: Any, scores: Float64s, label: Any) -> tuple[Float64s, Any]:
     """A model's instance scores as they speak for `label`, or else for the positive class."""
-    classes = model.classes_.tolist()
     if scores.ndim == 2:
-        return scores[:, classes.index(label)], label
-    positive = classes[classes.index(getattr(model, "negative_class_", classes[0])) - 1]
+        return scores[:, model.classes_.tolist().index(label)], label
+    positive = positive_class(model)
     return (scores, positive) if label in (None, positive) else (-scores, label)
 
 
-def places_of(one: Bags, coords: Any) -> Float64s | None:
-    """Where the instances of a single bag lie, if that is known."""
+def positive_class(model: Any) -> Any:
+    """Of two classes, the one that a high score speaks for."""
+    classes = model.classes_.tolist()
+    return classes[classes.index(getattr(model, "negative_class_", classes[0])) - 1]
+
+
+def _places(one: Bags, coords: Any) -> Float64s | None:
     if coords is None and "coords" not in one.extras:
         return None
     coords = "coords" if coords is None else coords

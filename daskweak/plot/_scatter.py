@@ -14,8 +14,6 @@ from daskweak._kernels.matrices import dense
 from daskweak._types import Float64s, Ints, Matrix
 from daskweak.metrics._labels import Clusters
 
-_LEAST_OF_A_CLUSTER = 30
-
 
 @dataclass(frozen=True, slots=True)
 class Scatter:
@@ -26,10 +24,15 @@ class Scatter:
 
     @staticmethod
     def of(
-        X: Any, names: list[str], found: Clusters, max_points: int, rng: np.random.Generator
+        X: Any,
+        names: list[str],
+        found: Clusters,
+        max_points: int,
+        rng: np.random.Generator,
+        least: int = 30,
     ) -> Scatter:
-        """One pass. Small clusters get more than their share of the points, so that they show."""
-        shown = _sample(open_rows(X, found.codes), found.sizes, max_points, new_seed(rng))
+        """One pass. So that it shows, a small cluster gets about `least` points if there is room."""
+        shown = _sample(open_rows(X, found.codes), found.sizes, max_points, least, new_seed(rng))
         shown = shown[rng.permutation(len(shown))]
         codes = np.asarray(shown.y)
         if len(names) == 1:
@@ -43,10 +46,10 @@ def _by_cluster(values: Float64s, block: Block) -> Float64s:
     return values[np.asarray(block.y)]
 
 
-def _sample(rows: Rows, sizes: Ints, max_points: int, seed: int) -> Sample:
+def _sample(rows: Rows, sizes: Ints, max_points: int, least: int, seed: int) -> Sample:
     size = sample_size(rows, max_points)
-    least = min(_LEAST_OF_A_CLUSTER, size / len(sizes))
-    importance = np.maximum(least / sizes * rows.n_rows / size, 1)
+    quota = min(least, size / len(sizes))
+    importance = np.maximum(quota / sizes * rows.n_rows / size, 1)
     return sample(rows, size, seed, partial(_by_cluster, importance))
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from daskweak._cli.report.drawing import Axis, dots, line
+from daskweak._cli.summaries import Summary
 from daskweak.plot._curves import log_floor, meaning_of_history, outcome_of
 
 _MOST_MARKS = 40
@@ -22,16 +23,16 @@ class Curve:
     ring: str
 
 
-def k_curve_of(summary: dict[str, Any]) -> Curve | None:
+def k_curve_of(summary: Summary) -> Curve | None:
     if not (curve := summary.get("k_curve")):
         return None
     best = curve["best"]
-    verdict = "no number of clusters stands out" if best is None else f"the best is {best}"
+    verdict = f"the fit chose {best}; the curve is of trials on a sample"
     titles = "number of clusters", curve["criterion"]
     return _curve(verdict, titles, curve["ks"], curve["scores"], best)
 
 
-def convergence_of(summary: dict[str, Any], model: BaseEstimator) -> Curve | None:
+def convergence_of(summary: Summary, model: BaseEstimator) -> Curve | None:
     history = summary.get("history", [])
     if len(history) < 2:
         return None

@@ -61,7 +61,7 @@ def _round_step(least: float) -> float:
 def _texts(ticks: Float64s, step: float) -> list[str]:
     """As few digits as tell the ticks apart."""
     power = floor(log10(step))
-    if -5 < power < 6:
+    if -7 < power < 6:
         return [f"{tick:,.{max(-power, 0)}f}" for tick in ticks]
     digits = floor(log10(np.abs(ticks).max(initial=step))) - power + 1
     return [f"{tick:.{digits}g}" for tick in ticks]

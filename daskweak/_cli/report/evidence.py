@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import dask
+import dask.array as da
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
@@ -50,16 +51,25 @@ def evidence_of(results: StoredResults, model: BaseEstimator, bags: Bags) -> lis
         return []
     labels, confidence = dask.compute(results["labels"], results["confidence"])
     chosen, claims = _surest_positives(model, labels, confidence)
-    has_coords = "coords" in bags.extras and bags.extras["coords"].shape[1:] == (2,)
+    places = _coords_of(bags)
     spans = [slice(*bags.offsets[bag : bag + 2]) for bag in chosen]
     scores, coords = dask.compute(
         [results["instance_scores"][rows] for rows in spans],
-        [bags.extras["coords"][rows] if has_coords else None for rows in spans],
+        [None if places is None else places[rows] for rows in spans],
     )
     return [
-        _evidence(bags.ids.item(bag), *scores_for(model, values, label), places)
-        for bag, label, values, places in zip(chosen, claims, scores, coords, strict=True)
+        _evidence(bags.ids.item(bag), *scores_for(model, own, label), where)
+        for bag, label, own, where in zip(chosen, claims, scores, coords, strict=True)
     ]
+
+
+def _coords_of(bags: Bags) -> da.Array | None:
+    """The extra "coords", or else "x" and "y", if that makes two numbers for each instance."""
+    names = ["coords"] if "coords" in bags.extras else ["x", "y"]
+    if not all(name in bags.extras and bags.extras[name].dtype.kind in "iuf" for name in names):
+        return None
+    coords = da.hstack([bags.extras[name].reshape(len(bags.instances), -1) for name in names])
+    return coords if coords.shape[1] == 2 else None
 
 
 def _surest_positives(
@@ -72,9 +82,8 @@ def _surest_positives(
         claims = pd.Series([classes[column] for column in columns], bags, object)
     else:
         claims = pd.Series(labels.tolist(), dtype=object)
-        claims = claims[
-            claims != getattr(model, "negative_class_", classes[0] if len(classes) == 2 else None)
-        ]
+        negative = getattr(model, "negative_class_", classes[0] if len(classes) == 2 else None)
+        claims = claims[claims != negative]
     claims = claims.iloc[np.argsort(-confidence[claims.index], kind="stable")]
     turns = claims.groupby(claims.to_numpy(), sort=False).cumcount().to_numpy()
     claims = claims.iloc[np.argsort(turns, kind="stable")[:_MOST_BAGS]]

@@ -5,6 +5,12 @@ from dataclasses import dataclass
 from heapq import nlargest
 from typing import Any
 
+from sklearn.base import BaseEstimator
+
+from daskweak._cli.summaries import Summary
+from daskweak.plot._palette import GREY, palette
+
+NO_LABEL = "(no label)"
 _MOST_LISTED = 15
 
 
@@ -20,12 +26,21 @@ def largest(sizes: dict[str, int]) -> dict[str, int]:
     return {label: size for label, size in sizes.items() if label in kept}
 
 
-def sizes_of(summary: dict[str, Any]) -> Sizes:
+def colours_of(model: BaseEstimator, drawn: list[str]) -> dict[str, str]:
+    """By the labels' text. A class or cluster has the same colour in all of a model's reports."""
+    known = getattr(model, "classes_", None)
+    if known is None:
+        known = range(getattr(model, "n_clusters_", getattr(model, "n_components_", 0)))
+    labels = dict.fromkeys([*map(str, known), *drawn])
+    return dict(zip(labels, palette(labels), strict=True)) | {NO_LABEL: GREY}
+
+
+def sizes_of(summary: Summary) -> Sizes:
     listed = largest(summary["sizes"])
     return Sizes(listed, [size for label, size in summary["sizes"].items() if label not in listed])
 
 
-def segments_of(summary: dict[str, Any]) -> dict[str, list[dict[str, Any]]]:
+def segments_of(summary: Summary) -> dict[str, list[dict[str, Any]]]:
     """The records of summary.json's "segments", by cluster."""
     by_cluster = defaultdict(list)
     for record in summary.get("segments", []):

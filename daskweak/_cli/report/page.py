@@ -11,31 +11,31 @@ from daskweak._cli.report import curves, groups
 from daskweak._cli.report.evidence import evidence_of
 from daskweak._cli.report.picture import picture_of
 from daskweak._cli.report.rows import SURE, doubts_of, open_results, sure_share_of
+from daskweak._cli.summaries import Summary
 from daskweak._data.bags import Bags
 from daskweak._engine import session
 from daskweak._locations import Location
-from daskweak.plot._palette import GREY
 
 REPORT = "report.html"
 
 
-def write_report(
-    folder: Location, summary: dict[str, Any], model: BaseEstimator, source: Input
-) -> None:
+def write_report(folder: Location, summary: Summary, model: BaseEstimator, source: Input) -> None:
     """Write the page into `folder`, whose result.zarr is complete. It takes one pass over X."""
     results, data = open_results(folder), source.data
     with session("report"):
-        picture = picture_of(results, source, summary)
-        doubts = doubts_of(results, data)
+        picture = picture_of(results, summary, model, source)
+        doubts = doubts_of(results, source)
         evidence = evidence_of(results, model, data) if isinstance(data, Bags) else []
+    colours = groups.colours_of(model, picture.labels)
     page = _templates().get_template("page.html")
     text = page.render(
         summary=summary,
         unit="bag" if isinstance(data, Bags) else "row",
         total=summary.get("n_bags") or summary["n_rows"],
         is_classifier=is_classifier(model),
+        has_instance_scores="instance_scores" in results,
         has_label_sets="labels" in results and results["labels"].ndim == 2,
-        colour_of=lambda label: picture.colours.get(str(label), GREY),
+        colour_of=lambda label: colours.get(str(label), colours[groups.NO_LABEL]),
         sizes=groups.sizes_of(summary),
         segments=groups.segments_of(summary),
         picture=picture,
@@ -57,7 +57,7 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters.update(number=_number, percent=_percent, counted=_counted)
+    templates.filters.update(number=_number, percent=_percent, share=_share, counted=_counted)
     return templates
 
 
@@ -68,6 +68,10 @@ def _number(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:#.3g}"
     return "–" if value is None else str(value)
+
+
+def _share(value: float | None) -> str:
+    return "–" if value is None else f"{value:.3f}"
 
 
 def _percent(share: float | None) -> str:

@@ -6,20 +6,25 @@ from typing import Any
 
 import dask.array as da
 import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
 
 from daskweak._cli.inputs import Input
 from daskweak._cli.report.drawing import Axis, dots_by_kind
-from daskweak._cli.report.groups import largest
+from daskweak._cli.report.groups import NO_LABEL, largest
 from daskweak._cli.report.rows import StoredResults, label_sets
+from daskweak._cli.summaries import Summary
 from daskweak._data.bags import Bags
 from daskweak._data.blocks import cut
-from daskweak._types import Float64s, Ints
+from daskweak._types import Float64s, Ints, Values
 from daskweak.metrics._labels import Clusters
-from daskweak.plot._palette import palette
+from daskweak.plot._instances import positive_class
 from daskweak.plot._scatter import Scatter
 
 _MOST_POINTS = 3000
-# Dots are drawn a colour at a time. In layers this thin, no colour hides the others.
+# Positive instances are rare, but should be enough to turn the projection towards them.
+_LEAST_OF_A_KIND = 500
+# Dots are drawn a label at a time. In layers this thin, no label hides the others.
 _LAYER = 200
 _TAIL = 0.005
 
@@ -29,8 +34,8 @@ class Picture:
     x: Axis
     y: Axis
     dots: list[tuple[str, str]]
-    colours: dict[str, str]
-    """Of every label, by its text."""
+    """Paths, each with its label."""
+    labels: list[str]
     legend: list[str]
     n_rows: int
     """How many rows the points were drawn from."""
@@ -38,72 +43,74 @@ class Picture:
     """Points so far out that they are drawn at the edge."""
 
 
-def picture_of(results: StoredResults, source: Input, summary: dict[str, Any]) -> Picture:
-    X, found = _labelled_rows(results, source)
-    names = _own_names(source, summary, X.shape[1]) if "labels" in results else None
-    numbered = [f"feature {i}" for i in range(X.shape[1])]
-    shown = Scatter.of(X, names or numbered, found, _MOST_POINTS, np.random.default_rng(0))
+def picture_of(
+    results: StoredResults, summary: Summary, model: BaseEstimator, source: Input
+) -> Picture:
+    X, found = _what_to_draw(results, model, source)
+    own_names = source.names if "labels" in results and not summary.get("steps") else None
+    names = own_names or [f"feature {i}" for i in range(X.shape[1])]
+    options = {"least": _LEAST_OF_A_KIND} if "instance_scores" in results else {}
+    shown = Scatter.of(X, names, found, _MOST_POINTS, np.random.default_rng(0), **options)
     points = _without_far_tails(shown.points.astype(np.float64))
     x, y = map(Axis.linear, shown.titles, points.T)
-    # Ticks mean something only in the user's own units.
-    x = x if names and len(names) <= 2 else replace(x, ticks=[])
-    y = y if names and len(names) == 2 else replace(y, ticks=[])
     labels = list(map(str, found.names.tolist()))
-    colours = palette(labels)
-    shades = np.array(colours)[shown.codes]
     layers = [
-        dots_by_kind(x.places[rows], y.places[rows], shades[rows])
-        for rows in cut(len(shades), _LAYER)
+        (x.places[part], y.places[part], shown.codes[part]) for part in cut(len(points), _LAYER)
     ]
     return Picture(
-        x,
-        y,
-        dots=[path for layer in layers for path in layer],
-        colours=dict(zip(labels, colours, strict=True)),
+        # Ticks mean something only in the user's own units.
+        x if own_names and len(names) <= 2 else replace(x, ticks=[]),
+        y if own_names and len(names) == 2 else replace(y, ticks=[]),
+        dots=[(labels[code], path) for layer in layers for code, path in dots_by_kind(*layer)],
+        labels=labels,
         legend=list(largest(dict(zip(labels, found.sizes.tolist(), strict=True)))),
         n_rows=len(X),
         n_strays=int((points != shown.points).any(axis=1).sum()),
     )
 
 
-def _labelled_rows(results: StoredResults, source: Input) -> tuple[da.Array, Clusters]:
-    """What to draw: rows, instances with the labels of their bags, or the vectors of bags."""
+def _what_to_draw(
+    results: StoredResults, model: BaseEstimator, source: Input
+) -> tuple[da.Array, Clusters]:
+    """The rows. Of bags, their vectors or their instances."""
     data = source.data
     if "embedding" in results:
-        vectors = results["embedding"]
-        given = data.labels if isinstance(data, Bags) and np.ndim(data.labels) == 1 else None
-        texts = [
-            "no label" if each is None else str(each)
-            for each in np.broadcast_to(given, len(vectors))
-        ]
-        return vectors, Clusters.of(np.array(texts, object), len(vectors))
+        return results["embedding"], _as_given(source.training.y, len(results["embedding"]))
     labels = results["labels"]
     if labels.ndim == 2:
-        sets = partial(label_sets, results["classes"].compute().tolist())
+        sets = partial(label_sets, model.classes_.tolist())
         labels = labels.map_blocks(sets, drop_axis=1, meta=np.empty(0, object))
     if not isinstance(data, Bags):
         return data.X, Clusters.of(labels, len(labels))
-    names, _, codes = Clusters.of(labels.compute(), len(data))
-    rows = da.arange(len(data.instances), chunks=data.instances.chunks[:1])
-    of_instances = rows.map_blocks(partial(_of_their_bags, codes, data.offsets), meta=codes[:0])
-    return data.instances, Clusters(names, np.bincount(codes, data.sizes).astype(int), of_instances)
+    if "instance_scores" in results:
+        return data.instances, _by_own_scores(results["instance_scores"], model)
+    return data.instances, _by_their_bags(labels.compute(), data)
 
 
-def _of_their_bags(values: Ints, offsets: Ints, rows: Ints) -> Ints:
+def _as_given(y: Any, n_bags: int) -> Clusters:
+    given = np.asarray(y).tolist() if np.ndim(y) == 1 else [None] * n_bags
+    texts = [NO_LABEL if pd.isna(label) else str(label) for label in given]
+    return Clusters.of(np.array(texts, object), n_bags)
+
+
+def _by_own_scores(scores: da.Array, model: BaseEstimator) -> Clusters:
+    """Instances by the class that they speak for most, if for any."""
+    classes = model.classes_.tolist() if scores.ndim == 2 else [positive_class(model)]
+    scores = scores if scores.ndim == 2 else scores[:, None]
+    codes = da.where(scores.max(axis=1) > 0, scores.argmax(axis=1), len(classes))
+    found = Clusters.of(codes, len(codes))
+    return found._replace(names=np.array([*classes, NO_LABEL], object)[found.names])
+
+
+def _by_their_bags(labels: Values, bags: Bags) -> Clusters:
+    names, _, codes = Clusters.of(labels, len(bags))
+    rows = da.arange(len(bags.instances), chunks=bags.instances.chunks[:1])
+    repeated = rows.map_blocks(partial(_of_owners, codes, bags.offsets), meta=codes[:0])
+    return Clusters(names, np.bincount(codes, bags.sizes).astype(np.int64), repeated)
+
+
+def _of_owners(values: Ints, offsets: Ints, rows: Ints) -> Ints:
     return values[np.searchsorted(offsets, rows, side="right") - 1]
-
-
-def _own_names(source: Input, summary: dict[str, Any], width: int) -> list[str] | None:
-    """The names of the model's features, if they are the user's columns as they came."""
-    columns = source.columns
-    if (
-        columns
-        and columns.are_named
-        and len(columns.features) == width
-        and not summary.get("steps")
-    ):
-        return columns.features
-    return None
 
 
 def _without_far_tails(points: Float64s) -> Float64s:

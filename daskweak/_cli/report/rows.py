@@ -7,10 +7,11 @@ import dask
 import dask.array as da
 import numpy as np
 
-from daskweak._data.bags import Bags
-from daskweak._data.stores import open_store
-from daskweak._data.tables import Table
-from daskweak._data.zarr_arrays import StoredArray, read_lazily
+from daskweak._cli.inputs import Input
+from daskweak._cli.outputs import RESULT
+from daskweak._cli.report.groups import NO_LABEL
+from daskweak._cli.summaries import Summary
+from daskweak._data.reading import read
 from daskweak._locations import Location
 from daskweak._types import Ints, Values
 
@@ -30,43 +31,43 @@ class Doubts:
 
     measure: str
     rows: list[dict[str, Any]]
-    """Each has its "id", and its values by the names of the arrays."""
+    """Each has its "id", perhaps its "given" label, and its values by the names of the arrays."""
 
 
 def open_results(folder: Location) -> StoredResults:
-    store = folder / "result.zarr"
-    mark = open_store(store, "result")
-    names = [name for name in (*_PER_ROW, *_OTHERS) if (store / name).exists()]
-    return {name: read_lazily(StoredArray.open(store, mark, name)) for name in names}
+    places = {name: folder / RESULT / name for name in (*_PER_ROW, *_OTHERS)}
+    return {name: read(place) for name, place in places.items() if place.exists()}
 
 
 def label_sets(classes: list[Any], flags: Values) -> Values:
     """For each row of a matrix of labels, those that it has, as one text."""
     sets, codes = np.unique(flags, axis=0, return_inverse=True)
-    texts = [" + ".join(str(classes[i]) for i in np.flatnonzero(row)) or "no label" for row in sets]
+    texts = [" + ".join(str(classes[i]) for i in np.flatnonzero(row)) or NO_LABEL for row in sets]
     return np.array(texts, object)[codes]
 
 
-def sure_share_of(results: StoredResults, summary: dict[str, Any]) -> float | None:
+def sure_share_of(results: StoredResults, summary: Summary) -> float | None:
     if summary["scores"] != "probabilities":
         return None
     return float((results["confidence"] >= SURE).mean())
 
 
-def doubts_of(results: StoredResults, data: Table | Bags) -> list[Doubts]:
+def doubts_of(results: StoredResults, source: Input) -> list[Doubts]:
     rankings = {
         name: (sign * results[name]).argtopk(min(_MOST_LISTED, len(results[name])))
         for name, sign in _RANKINGS.items()
         if name in results
     }
     [numbers] = dask.compute(rankings)
-    return [Doubts(name, _records(results, data.ids, rows)) for name, rows in numbers.items()]
+    return [Doubts(name, _records(results, source, rows)) for name, rows in numbers.items()]
 
 
-def _records(results: StoredResults, ids: Any, rows: Ints) -> list[dict[str, Any]]:
+def _records(results: StoredResults, source: Input, rows: Ints) -> list[dict[str, Any]]:
     """Only the blocks that hold these rows are read."""
     lazy = {name: results[name][rows] for name in _PER_ROW if name in results}
-    lazy["id"] = rows if ids is None else ids[rows]
+    lazy["id"] = rows if source.data.ids is None else source.data.ids[rows]
+    if "noise_scores" in results and (given := source.training.y) is not None:
+        lazy["given"] = given[rows]
     columns, classes = dask.compute(lazy, results.get("classes"))
     if columns["labels"].ndim == 2:
         columns["labels"] = label_sets(classes.tolist(), columns["labels"])
