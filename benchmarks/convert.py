@@ -1,6 +1,8 @@
 """`daskweak convert` on a large CSV, beside DuckDB alone. Run `python -m benchmarks.convert`."""
 
+import itertools
 import os
+import random
 import shutil
 import subprocess
 import sys
@@ -13,22 +15,25 @@ import click
 
 from benchmarks.markdown import echo_header, echo_row
 
-_FEATURES = 64
-# An id, a label that most rows lack, and features of six decimals: 615 bytes a row.
-_ROW_BYTES = 615
-_WRITE = """
-import sys, duckdb
-path, n_rows, n_features = sys.argv[1:]
-cells = ", ".join(f"round(random() * 8 - 4, 6) AS f{i}" for i in range(int(n_features)))
-label = "CASE WHEN range % 100 = 0 THEN range % 7 END AS label"
-duckdb.sql("SELECT setseed(0)").fetchall()
-duckdb.sql(f"SELECT 'row' || range AS id, {label}, {cells} FROM range({n_rows})").write_csv(path)
-"""
+_SAMPLE_ROWS, _FEATURES = 16384, 64
 # The reader's part of the work: every cell parsed and handed to Python, and nothing kept.
 _READ = """
 import sys, duckdb
 print(sum(len(batch) for batch in duckdb.read_csv(sys.argv[1]).to_arrow_reader(65536)))
 """
+
+
+def _write(table: Path, n_bytes: float) -> None:
+    """An id, a label that most rows lack, and features of six decimals, which repeat in turn."""
+    draw = random.Random(0).uniform
+    sample = [",".join(f"{draw(-4, 4):.6f}" for _ in range(_FEATURES)) for _ in range(_SAMPLE_ROWS)]
+    with table.open("w") as file:
+        file.write(",".join(["id", "label", *(f"f{i}" for i in range(_FEATURES))]) + "\n")
+        for row in itertools.count():
+            label = "" if row % 100 else row % 7
+            n_bytes -= file.write(f"row{row},{label},{sample[row % _SAMPLE_ROWS]}\n")
+            if n_bytes <= 0:
+                return
 
 
 class Run(NamedTuple):
@@ -71,7 +76,7 @@ def main(sizes: tuple[float, ...], repeats: int, tables: Path | None) -> None:
         (folder := tables or Path(temporary)).mkdir(parents=True, exist_ok=True)
         for size in sizes:
             if not (table := folder / f"{size}.csv").exists():
-                _python("-c", _WRITE, table, round(size * 1e9 / _ROW_BYTES), _FEATURES)
+                _write(table, size * 1e9)
             alone, ours = _side_by_side(table, Path(temporary) / "table.zarr", repeats)
             figures = table.stat().st_size / 1e9, alone.seconds, ours.seconds
             cells = [f"{figure:.2f}" for figure in (*figures, ours.seconds / alone.seconds)]

@@ -1,6 +1,5 @@
 """How a text file writes its table."""
 
-import codecs
 from dataclasses import dataclass
 
 
@@ -21,10 +20,14 @@ class Dialect:
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
             raise ValueError(f"--decimal (decimal= in Python) is '.' or ',', not {self.decimal!r}.")
+        if self.delimiter == "":
+            raise ValueError(
+                "--delimiter (delimiter= in Python) is empty. Give a mark such as ';'."
+            )
         if self.skip is not None and self.skip < 0:
             raise ValueError(f"--skip-lines (skip= in Python) is 0 or more, not {self.skip}.")
         try:
-            codecs.lookup(self.encoding or "utf-8")
+            "".encode(self.encoding or "utf-8")
         except LookupError:
             raise ValueError(
                 f"--encoding (encoding= in Python) is a name such as 'utf-8', 'utf-16' or "

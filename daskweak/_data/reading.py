@@ -218,7 +218,8 @@ def _read_with_roles(
 
 def _unpacked(scratch: Location | None, array: Any) -> Any:
     """A member of a .npz file that fills several blocks is unpacked once."""
-    if isinstance(array, NpyArray) and rows_per_block(array.shape, array.dtype) < array.shape[0]:
+    is_packed = isinstance(array, NpyArray) and not array.dtype.hasobject
+    if is_packed and rows_per_block(array.shape, array.dtype) < array.shape[0]:
         return array.unpacked(scratch_folder(scratch) / "array.npy")
     return array
 

@@ -50,23 +50,49 @@ def assert_clean(path, **dialect):
     [
         "id;a;b\nZoë;1234,5;2\nq;-0,25;4\n",
         "id;a;b\nZoë;1.234,5;2\nq;-0,25;4\n",
-        "id;a;b\nZoë;1234.5;2\nq;-0.25;4\n",
         "Zoë;1234,5;2\nq;-0,25;4\n",
+        "id;a;b\nZoë;1234.5;2\nq;-0.25;4\n",
         "id\ta\tb\nZoë\t1\u00a0234,5\t2\nq\t\u22120,25\t4\n",
         'id,a,b\nZoë,"1,234.5",2\nq,-0.25,4\n',
-        "id,a,b\r\nZoë,1234.5,2\nq,-0.25,4\r\n",
-        "id,a,b\nZoë,1234.5,2\n   \nq,-0.25,4\n \n",
     ],
 )
 def test_other_spellings_give_the_same_table(csv, text):
     assert_clean(csv(text))
 
 
-@pytest.mark.parametrize("title", ["Report\n\n", "Report,,\n,,\n", "Report,,\nMay,,\n\n"])
-def test_a_title_is_skipped_aloud_or_as_told(csv, title):
+def test_a_title_is_skipped_aloud(csv):
     with pytest.warns(UserWarning, match="above the header 'id', 'a', 'b'; --skip-lines"):
-        assert_clean(csv(title + CLEAN))
-    assert_clean(csv(title + CLEAN), skip=title.count("\n"))
+        assert_clean(csv("Report\n\n" + CLEAN))
+
+
+@pytest.mark.parametrize("frame", [False, True])
+@pytest.mark.parametrize(
+    ("text", "flag", "dialect"),
+    [
+        ("Report,,\n,,\n" + CLEAN, "--skip-lines", {"skip": 2}),
+        (",,\n" + CLEAN, "--skip-lines", {"skip": 1}),
+        ("Report,,\nMay,,\n\n\n" + CLEAN, "--skip-lines", {"skip": 2}),
+        ("Zoë;1234,5;2,0\nq;-0,25;4,0\n", "--delimiter ';'", {"delimiter": ";", "decimal": ","}),
+        ("Zoë;1234,5;2,0\nq;-0,25;4\n", "--(no-)?header", {"header": False}),
+        ("Zoë 1234.5 2\nq -0.25 4\n", "--delimiter", {"delimiter": " "}),
+        ("0,1,2\nZoë,1234.5,2\nq,-0.25,4\n", "--header", {"header": True}),
+    ],
+)
+def test_a_doubtful_reading_is_refused_with_the_flag_that_settles_it(
+    csv, frame, text, flag, dialect
+):
+    with pytest.raises(ValueError, match=rf"table\.csv.*{flag}"):
+        read(csv(text), frame=frame)
+    assert_clean(csv(text), **dialect)
+
+
+@pytest.mark.parametrize("corner", ["", '""', "Unnamed: 0"])
+def test_row_numbers_under_an_empty_name_are_no_feature(csv, corner):
+    path = csv(f"{corner},column1,y\n0,5,p\n1,6,q\n")
+    table = read(path, label="y")
+    assert (table.features, len(table.columns.unused)) == (["column1"], 1)
+    assert read(path, id=0, drop="y").ids.compute().tolist() == ["0", "1"]
+    assert read(csv("column0,column1\n1,2\n")).shape == (1, 2)
 
 
 @pytest.mark.parametrize(
@@ -112,15 +138,6 @@ def test_a_url(tmp_path, dialect):
     assert_clean(f"memory://{tmp_path}/t.csv.gz", **dialect)
 
 
-def test_options_override_what_is_found(csv):
-    assert read(csv("0,1\n1.5,2.5\n"), header=True).compute().tolist() == [[1.5, 2.5]]
-    assert read(csv("p,q\nr,s\n"), header=False, frame=True).compute()[1].tolist() == ["q", "s"]
-    assert read(csv("1,5;2,5\n3,5;4,5\n")).compute().tolist() == [[1.5, 2.5], [3.5, 4.5]]
-    with pytest.raises(ValueError, match="--delimiter"):
-        read(csv("1.5 2.5\n3.5 4.5\n"))
-    assert read(csv("1.5 2.5\n3.5 4.5\n"), delimiter=" ").shape == (2, 2)
-
-
 @pytest.mark.parametrize("frame", [False, True])
 @pytest.mark.parametrize(
     ("text", "with_point", "with_comma"),
@@ -163,6 +180,9 @@ def test_the_order_of_day_and_month_is_not_guessed(csv):
         ("NA|" * 2500 + "0.5", "float64", [None] * 2500 + [0.5]),
         ("1|" * 2500 + "0.5", "float64", [1] * 2500 + [0.5]),
         ("12345678901234567890|1", "str", ["12345678901234567890", "1"]),
+        ("$1.50|-$2|NA", "float64", [1.5, -2, None]),
+        ("12 %|3.5%", "float64", [12, 3.5]),
+        ("$1|€2|€3", "str", ["$1", "€2", "€3"]),
         ("TRUE|false", "bool", [True, False]),
         ("true||false", "boolean", [True, None, False]),
         ("2024-01-02||2024-01-02T05:00+02:00", "M8[us]", ["2024-01-02", None, "2024-01-02 03:00"]),
@@ -207,5 +227,6 @@ def test_a_late_cell_that_is_not_plain_costs_no_row(csv):
     assert table.ids[-2:].compute().tolist() == ["r149999", "last"]
 
 
-def test_blank_lines_below_the_skipped_ones_do_not_make_the_header_data(csv):
-    assert_clean(csv("Report\n\n\n" + CLEAN), skip=1)
+def test_a_code_with_an_underscore_is_no_number(csv):
+    with pytest.raises(ValueError, match="column 'a' holds '188_1'"):
+        read(csv("a,b\n188_1,1\n"))

@@ -181,6 +181,13 @@ def test_labels_of_bags_in_an_npz_file_go_to_their_own_bags():
         read("t.npz")
 
 
+def test_pickled_labels_are_neither_loaded_nor_passed_over():
+    np.savez("t.npz", X=X, y=np.array(["cat", None] * 10), ids=[b"Zo\xc3\xab"] * 20)
+    assert read("t.npz", drop="y").ids.compute().tolist() == ["Zoë"] * 20
+    with pytest.raises(ValueError, match="'y' is a pickle"):
+        read("t.npz").y.compute()
+
+
 def test_parquet_columns_keep_their_types_across_files():
     Path("t").mkdir()
     day, price = datetime.date(2024, 1, 2), decimal.Decimal("1.50")

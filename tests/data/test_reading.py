@@ -221,6 +221,8 @@ def test_csv_may_be_compressed_or_oddly_named(tmp_path):
         ("a,b\n1,2\n3,4\n5,6,7\n", "line 4 has 3 cells"),
         ("a,b,c\n1,2,3\n4,5\n6,7,8\n", "lines differ in their number of cells"),
         ("a,b\n" + "1,2\n" * 30_000 + "3\n4,5\n", "cannot be read.*Line: 30002"),
+        ("a,b\n1,2\n  \n3,4\n", "line of only spaces"),
+        ("NA,2,3\n4,5,6\n7,8,9\n", "may be a header or data"),
         ("a,b\n1,2\n,\n3,x\n", "holds 'x' in data row 3"),
         ("a,b,\n" + "1,2,\n" * 200 + "3,4,5\n", "column 'column2' is empty"),
         ("a,b\n1,2\n3,4\nTotal,6\n", "last row starts with 'Total'"),
@@ -231,20 +233,6 @@ def test_csv_may_be_compressed_or_oddly_named(tmp_path):
 )
 def test_a_bad_csv_is_refused_by_name(csv, text, message):
     with pytest.raises(ValueError, match=rf"table\.csv.*{message}"):
-        read(csv(text))
-
-
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("Report\n\na,b\n1,2\n3,4\n", "skipped 2 line"),
-        ("0,1\n1.5,2.5\n", "took 0, 1, ... as a data row"),
-        ("NA,2,3\n4,5,6\n7,8,9\n", "as the header, not as a data row"),
-        (",a,b\n0,1,2\n1,3,4\n", "first column has no name"),
-    ],
-)
-def test_a_doubtful_csv_is_not_read_silently(csv, text, message):
-    with pytest.warns(UserWarning, match=message):
         read(csv(text))
 
 

@@ -1,6 +1,7 @@
 """Weka's ARFF files, which SciPy parses in memory. A relational attribute makes each row a bag."""
 
 import io
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -11,6 +12,7 @@ from scipy.io import arff
 
 from daskweak._data.columns import Columns, label_roles
 from daskweak._data.formats.cells import trimmed
+from daskweak._data.formats.plain_text import not_in
 from daskweak._data.formats.spooling import Piece, Spool, spool_table
 from daskweak._data.tables import Table
 from daskweak._locations import Location
@@ -35,20 +37,17 @@ def read_arff(location: Location, wanted: Columns, spool: Spool) -> Table:
 
 
 def _load(location: Location, encoding: str | None) -> Values:
-    with location.open() as stream:
-        try:
-            return arff.loadarff(io.TextIOWrapper(stream, encoding or "utf-8-sig"))[0]
-        except (
-            arff.ArffError,
-            ValueError,
-            NotImplementedError,
-            LookupError,
-            StopIteration,
-        ) as error:
-            raise ValueError(
-                f"{location} cannot be read as dense ARFF of numeric, nominal, date and "
-                f"relational attributes in ASCII: {error!r}. Save it as CSV."
-            ) from error
+    try:
+        text = location.read_bytes().decode(encoding or "utf-8-sig")
+    except UnicodeError as error:
+        raise not_in(encoding or "UTF-8", location) from error
+    try:
+        return arff.loadarff(io.StringIO(text, newline=None))[0]
+    except (arff.ArffError, ValueError, NotImplementedError, LookupError, StopIteration) as error:
+        raise ValueError(
+            f"{location} cannot be read as dense ARFF of numeric, nominal, date and relational "
+            f"attributes in ASCII: {error!r}. Save it as CSV."
+        ) from error
 
 
 def _flattened(location: Location, rows: Values, relation: str) -> dict[str, Values]:
@@ -83,5 +82,7 @@ def _column(values: Values, as_text: bool) -> pa.Array:
     cells = pa.array(values.astype(str) if values.dtype.kind == "S" else values, from_pandas=True)
     if values.dtype.kind == "f" and not as_text:
         return cells
+    with suppress(pa.ArrowInvalid):  # A long id would get an exponent.
+        cells = cells.cast(pa.int64()) if values.dtype.kind == "f" else cells
     cells = trimmed(cells.cast(pa.string()))
     return pc.if_else(pc.equal(cells, "?"), None, cells)

@@ -6,6 +6,7 @@ So its type depends on all of its cells, and on neither their order nor the size
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -72,6 +73,12 @@ def _numbers(mark: str, cells: pa.Array) -> pa.Array:
     return plain.cast(pa.float64())
 
 
+def _amounts(unit: str, mark: str, cells: pa.Array) -> pa.Array:
+    """All in the same unit, so that dollars are never mixed with euros, nor 12% with 0.12."""
+    bare = pc.replace_substring_regex(_matching(cells, f"[{unit}]"), f"\\s?[{unit}]\\s?", "")
+    return _numbers(mark, pc.utf8_trim_whitespace(bare))
+
+
 def _truths(cells: pa.Array) -> pa.Array:
     return _matching(cells, "(?i)^(true|false)$").cast(pa.bool_())
 
@@ -96,7 +103,12 @@ _POINT, _COMMA = (Reading(pa.float64(), partial(_numbers, mark), mark) for mark 
 _NUMERIC = [Reading(pa.int64(), _integers), _POINT, _COMMA, Reading(pa.bool_(), _truths)]
 
 
-def _date_readings(cell: str) -> Iterator[Reading]:
+def _readings_like(cell: str) -> Iterator[Reading]:
+    """Those beside the numeric ones that a column's first value suggests."""
+    if unit := re.search("[$€£¥₹%]", cell):
+        yield from (Reading(pa.float64(), partial(_amounts, unit[0], m), m) for m in ".,")
+    if not re.search(r"[0-9].*[-/. ].*[0-9]", cell) or re.fullmatch(r"-?[0-9]*\.?[0-9]*", cell):
+        return  # Trying the forms of dates is slow.
     yield Reading(pa.timestamp("us"), partial(_dates, "ISO8601"))
     for (day, convention), time in product(_DAYS.items(), _TIMES):
         with suppress(ValueError):
@@ -151,13 +163,13 @@ class Survey:
             return self.readings[0]
         if len(chosen := [each for each in rivals if each.convention in conventions]) == 1:
             return chosen[0]
-        if rivals[0] is not _POINT:
+        if rivals[0].convention != ".":
             raise ValueError(
                 f"{where} holds dates such as {self.clash!r}, and none shows whether the day or "
                 "the month comes first. Pass --day-first or --month-first (dayfirst= in Python)."
             )
         if "," not in self.clash and ";" not in conventions:
-            return _POINT
+            return rivals[0]
         raise ValueError(
             f"{where} holds numbers such as {self.clash!r}, and none shows whether that mark is "
             "for decimals or for thousands. Pass --decimal . or --decimal , (decimal= in Python)."
@@ -199,7 +211,7 @@ class ValueSurvey(NumberSurvey):
         self._has_markers |= values.null_count > cells.null_count
         if not self._has_values and values.null_count < len(values):
             self._has_values = True
-            self.readings += self._allowed(_date_readings(values.drop_null()[0].as_py()))
+            self.readings += self._allowed(_readings_like(values.drop_null()[0].as_py()))
         if self.readings and pc.any(pc.match_substring_regex(values, _CODE)).as_py():
             self.readings = []
         return super().see(values)

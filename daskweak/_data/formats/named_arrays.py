@@ -78,15 +78,17 @@ def _features_key(location: Location, arrays: Mapping[str, Any], key: str | None
         key = next(iter(matrices)) if len(matrices) == 1 else usual(matrices, _FEATURES)
     if key is None or key not in matrices:
         raise ValueError(
-            f"Cannot tell which array of {location} holds the features: its 2-D arrays of numbers "
-            f"are [{listing(sorted(matrices))}]. Name one with --key (key= in Python)."
+            f"Cannot tell which array of {location} holds the features: its dense 2-D arrays of "
+            f"numbers are [{listing(sorted(matrices))}]. Name one with --key (key= in Python)."
         )
     return key
 
 
 def _lazy(array: Any) -> Any:
     lazy = as_row_blocks(array) if isinstance(array, np.ndarray) else stack_lazily([array])
-    return lazy.astype(str).astype(object) if lazy.dtype.kind in "SU" else lazy
+    if lazy.dtype.kind == "S":
+        lazy = lazy.map_blocks(np.strings.decode, "utf-8", dtype=str)
+    return lazy.astype(object) if lazy.dtype.kind == "U" else lazy
 
 
 def _bags(location: Location, table: Table, label_names: Any) -> Bags:

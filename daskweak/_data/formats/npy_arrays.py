@@ -51,6 +51,11 @@ class NpyArray:
         return self.stored_dtype.newbyteorder("=")
 
     def __getitem__(self, rows: slice) -> Values:
+        if self.dtype.hasobject:
+            raise ValueError(
+                f"{self.location}: {self.member!r} is a pickle of Python objects, which is unsafe "
+                "to load. Save it with astype(str), or leave it out with --drop (drop= in Python)."
+            )
         first, stop, _ = rows.indices(self.shape[0])
         height, width = stop - first, math.prod(self.shape[1:])
         with _opened(self.location, self.member) as stream:
@@ -108,13 +113,13 @@ def _header(stream: IO[bytes], location: Location) -> tuple[tuple[int, ...], boo
 
 
 def npz_members(location: Location) -> dict[str, NpyArray]:
-    """The arrays of a .npz file, less single values and those that would need a pickle."""
+    """The arrays of a .npz file, less single values and matrices that would need a pickle."""
     found = {}
     with _archive(location) as archive:
         for name in (name[:-4] for name in archive.namelist() if name.endswith(".npy")):
             with archive.open(f"{name}.npy") as stream:
                 found[name] = NpyArray(location, name, *_header(stream, location))
-    return {name: each for name, each in found.items() if each.shape and not each.dtype.hasobject}
+    return {k: v for k, v in found.items() if len(v.shape) == 1 or (v.shape and v.dtype != object)}
 
 
 def read_npy(location: Location) -> da.Array:

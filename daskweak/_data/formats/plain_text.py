@@ -2,6 +2,7 @@
 
 import io
 import lzma
+import shutil
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,13 +18,12 @@ from daskweak._locations import Location
 
 
 def plain_copy(location: Location, encoding: str | None, folder: str) -> str:
-    """The path of a copy in `folder`, whose lines all end alike and are not just spaces."""
+    """The path of a copy in `folder`."""
     path = f"{folder}/{unique_name('plain')}.csv"
     with location.open() as packed, open(path, "w", encoding="utf-8") as copy:
         try:
             with _unpacked(location, packed) as stream:
-                lines = io.TextIOWrapper(stream, encoding or "utf-8")
-                copy.writelines(line if line.strip(" \n") else "\n" for line in lines)
+                shutil.copyfileobj(io.TextIOWrapper(stream, encoding or "utf-8"), copy)
         except UnicodeError as error:
             raise not_in(encoding or "UTF-8", location) from error
         except (OSError, EOFError, lzma.LZMAError, zipfile.BadZipFile) as error:
