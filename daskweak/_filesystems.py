@@ -10,14 +10,17 @@ import fsspec
 
 _S3 = ("s3://", "s3a://")
 _S3_OPTIONS = {
+    "default_block_size": 2**18,  # How far to read ahead. The default is 50 MiB, for any header.
     "use_listings_cache": False,  # Other processes write too.
     "max_concurrency": 1,  # dask owns the parallelism, and this saves a request for each read.
 }
+_DEADLINE_SECONDS = 30
 # A user's name or password before the host, or a query such as that of a signed URL.
 _SECRET = re.compile(r"://[^/]*:(?!\d+/)[^@]*@|^(https?|s3a?)://[^/]*@|://.*\?[\w-]+=")
 _USER_INFO = re.compile(r"(?<=://)[^/\s]*@")
 _CREDENTIALS = (
-    "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE, here and on every worker."
+    "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE, before this process and "
+    "any workers start."
 )
 
 
@@ -38,13 +41,15 @@ def filesystem_of(url: str) -> tuple[Any, str]:
     """The file system, and the path in it. Credentials are those of the calling process."""
     if not url.startswith(_S3):
         return fsspec.url_to_fs(url)
-    # botocore's default takes minutes to give up on an endpoint that doesn't answer.
-    client = {"retries": {"mode": "standard", "max_attempts": 2}}
-    client |= fsspec.config.conf.get("s3", {}).get("config_kwargs", {})
     try:
-        return fsspec.url_to_fs(url, config_kwargs=client, **_S3_OPTIONS)
+        return fsspec.url_to_fs(url, **_S3_OPTIONS)
     except ImportError as error:
         raise ValueError(f"{url} needs s3fs: pip install 'daskweak[s3]'.") from error
+
+
+def deadline(url: str) -> dict[str, float]:
+    """Options for a small request. Retries alone take minutes to give up on a silent server."""
+    return {"timeout": _DEADLINE_SECONDS} if url.startswith(_S3) else {}
 
 
 @contextmanager
@@ -68,7 +73,7 @@ def _of_s3(url: str, error: Exception) -> OSError | None:
         return None
     from botocore.exceptions import NoCredentialsError, PartialCredentialsError, ProfileNotFound
 
-    cause = _USER_INFO.sub("", str(error)).rstrip(".")
+    cause = _USER_INFO.sub("", str(error)).rstrip(".") or "no answer"
     code = getattr(error.__cause__, "response", {}).get("Error", {}).get("Code")
     bucket = "/".join(url.split("/")[:3])
     if code == "NoSuchBucket":
@@ -77,8 +82,6 @@ def _of_s3(url: str, error: Exception) -> OSError | None:
         return FileNotFoundError(f"{url} does not exist.")
     unknown = NoCredentialsError, PartialCredentialsError, ProfileNotFound
     if isinstance(error, (PermissionError, *unknown)):
-        # A connection keeps the credentials that it was made with, even once they are corrected.
-        fsspec.get_filesystem_class("s3").clear_instance_cache()
         return PermissionError(f"No access to {bucket}: {cause} (asking for {url}). {_CREDENTIALS}")
     if code is not None:
         return OSError(f"The object store refused {url}: {cause}.")

@@ -18,14 +18,12 @@ from uuid import uuid4
 from dask.base import tokenize
 from fsspec.implementations.local import LocalFileSystem
 
-from daskweak._filesystems import NoBucket, explained, filesystem_of, refuse_secrets
+from daskweak._filesystems import NoBucket, deadline, explained, filesystem_of, refuse_secrets
 
 PathLike: TypeAlias = "str | os.PathLike[str] | Location"
 
 WORK_SUFFIX = ".daskweak"
 
-# s3fs would fetch 50 MiB to read a header.
-_READ_AHEAD = 2**18
 _writes_under_way: set[threading.Event] = set()
 
 
@@ -114,7 +112,7 @@ class Location:
         # fsspec's `exists` takes a refusal, or a server that is down, for an absent file.
         try:
             with self._reached() as fs:
-                return dict(fs.info(self.url))
+                return dict(fs.info(self.url, **deadline(self.url)))
         except NoBucket:
             raise
         except (FileNotFoundError, NotADirectoryError):
@@ -176,14 +174,22 @@ class Location:
         with self._reached() as fs:
             if self.is_local:
                 return fs.open(self.url, mode)
-            return io.BufferedReader(_Incoming(self, fs.open(self.url, block_size=_READ_AHEAD)))
+            return io.BufferedReader(_Incoming(self, fs.open(self.url)))
 
     def read_bytes(self, start: int | None = None, stop: int | None = None) -> bytes:
         with self._reached() as fs:
             return fs.cat_file(self.url, start=start, end=stop)
 
     def read_text(self) -> str:
-        return self.read_bytes().decode()
+        with self._reached() as fs:
+            return fs.cat_file(self.url, **deadline(self.url)).decode()
+
+    def text_if_any(self) -> str | None:
+        if self.url.startswith("http") and not self.exists():
+            return None  # Web servers have many ways to say so.
+        with suppress(FileNotFoundError, NotADirectoryError):
+            return self.read_text()
+        return None
 
     def check_permit(self) -> None:
         if self.permit is not None and not self.permit.exists():

@@ -4,6 +4,7 @@ import uuid
 from pathlib import Path
 
 import dask
+import fsspec
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster
@@ -68,11 +69,11 @@ def _minio(tmp_path_factory):
 @pytest.fixture
 def s3(_minio, monkeypatch):
     """The URL of an empty folder in a real object store, which the environment leads to."""
-    import s3fs
-
     for name in [name for name in os.environ if name.startswith(("AWS_", "FSSPEC_S3"))]:
         monkeypatch.delenv(name)
     for name, value in _minio.items():
         monkeypatch.setenv(name, value)
-    yield f"s3://{BUCKET}/{uuid.uuid4().hex}"
-    s3fs.S3FileSystem.clear_instance_cache()
+    # fsspec shares a connection among equal options, whatever the environment was.
+    options = {"config_kwargs": {"user_agent_extra": _minio["AWS_ENDPOINT_URL"]}}
+    monkeypatch.setitem(fsspec.config.conf, "s3", options)
+    return f"s3://{BUCKET}/{uuid.uuid4().hex}"

@@ -40,7 +40,7 @@ def running_minio(folder):
             # Nothing may ask a cloud's metadata address for a region or credentials.
             os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
             options = {"key": key, "secret": secret, "endpoint_url": f"http://{address}"}
-            _make_bucket(s3fs.S3FileSystem(**options, skip_instance_cache=True), server)
+            _make_bucket(s3fs.S3FileSystem(**options), server)
             yield {
                 "AWS_ACCESS_KEY_ID": key,
                 "AWS_SECRET_ACCESS_KEY": secret,

@@ -66,13 +66,12 @@ def _blaming_loss(held: Location) -> Iterator[None]:
 
 def release(location: Location) -> None:
     """Give up the lock that `location` is written under. If the storage fails, it runs out."""
-    if (lease := location.permit) is None:
-        return
     with suppress(OSError):
-        own = [file for file in lease.parent.children() if _belongs(file, lease)]
-        # The lease goes last: with it, the next holder starts to clear up.
-        for file in sorted(own, key=_is_lease):
-            file.remove()
+        if (lease := location.permit) is not None and lease.exists():
+            own = [file for file in lease.parent.children() if _belongs(file, lease)]
+            # The lease goes last: with it, the next holder starts to clear up.
+            for file in sorted(own, key=_is_lease):
+                file.remove()
 
 
 def _is_lease(file: Location) -> bool:
@@ -87,25 +86,19 @@ def _heartbeat(lease: Location) -> Location:
     return Location(f"{lease}.beat")
 
 
-def _read(file: Location) -> str | None:
-    with suppress(FileNotFoundError):
-        return file.read_text()
-    return None
-
-
 class _Rival:
     """Another's lease, as it has been watched."""
 
     def __init__(self, lease: Location, timeout: float) -> None:
         holder = {}
         with suppress(ValueError):  # A power cut can leave an empty file.
-            holder = json.loads(_read(lease) or "")
+            holder = json.loads(lease.text_if_any() or "")
         self.lease, self.timeout = lease, holder.get("timeout", timeout)
         self._host, self._pid = holder.get("host"), holder.get("pid")
-        self._beat, self._still_since = _read(_heartbeat(lease)), time.monotonic()
+        self._beat, self._still_since = _heartbeat(lease).text_if_any(), time.monotonic()
 
     def has_beaten(self) -> bool:
-        if (beat := _read(_heartbeat(self.lease))) in (self._beat, None):
+        if (beat := _heartbeat(self.lease).text_if_any()) in (self._beat, None):
             return False
         self._beat, self._still_since = beat, time.monotonic()
         return True

@@ -3,7 +3,6 @@ the write finished. A zarr group keeps it in its attributes, any other folder in
 """
 
 import json
-from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -34,23 +33,16 @@ class Mark:
         return ZARR_FILE if self.kind in ZARR_KINDS else MARK_FILE
 
 
-def _read(file: Location) -> bytes | None:
-    with suppress(FileNotFoundError, NotADirectoryError):
-        return file.read_bytes()
-    return None
-
-
 def read_mark(location: Location) -> Mark | None:
     """The mark of a store of ours, finished or not. None for anything else."""
-    own = _read(location / MARK_FILE)
-    group = _read(location / ZARR_FILE) if own is None else None
     try:
-        if own is not None:
-            fields = json.loads(own)
-        elif group is None or not (
-            fields := json.loads(group).get("attributes", {}).get("daskweak")
-        ):
-            return None
+        if (text := (location / MARK_FILE).text_if_any()) is not None:
+            fields = json.loads(text)
+        else:
+            text = (location / ZARR_FILE).text_if_any()
+            attributes = {} if text is None else json.loads(text).get("attributes", {})
+            if (fields := attributes.get("daskweak")) is None:
+                return None
         version = int(fields["format"])
         if version <= FORMAT:
             return Mark(**fields)

@@ -13,7 +13,7 @@ import re
 import uuid
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from itertools import groupby
 from typing import Any
@@ -70,6 +70,8 @@ def open_store(location: Location, kind: str) -> Mark:
     if _is_between_stores(location, mark):
         with sole_writer(location):
             mark = read_mark(location)
+    elif mark is None and enclosing_store(location):  # Opening that may bring this one in.
+        mark = read_mark(location)
     if mark is None:
         if not location.exists():
             raise FileNotFoundError(f"{location} does not exist.")
@@ -87,10 +89,17 @@ def open_store(location: Location, kind: str) -> Mark:
 def enclosing_store(location: Location) -> tuple[Location, Mark] | None:
     """The store of ours that this is an array or a file of. An unfinished one is refused."""
     for folder in location.parent, location.parent.parent:
-        with suppress(PermissionError):  # Credentials may reach no further than `location`.
-            if mark := read_mark(folder):
-                is_own_draft = location.permit is not None and not mark.complete
-                return folder, mark if is_own_draft else open_store(folder, mark.kind)
+        try:
+            mark = read_mark(folder)
+        except PermissionError:  # Credentials may reach no further than `location`.
+            continue
+        except StoreError:
+            if (folder / ZARR_FILE).exists():
+                raise
+            continue  # Any file may have the name of a mark.
+        if mark is not None:
+            is_own_draft = location.permit is not None and not mark.complete
+            return folder, mark if is_own_draft else open_store(folder, mark.kind)
     return None
 
 
@@ -171,7 +180,7 @@ def new_store(
             _copy_in(draft, location)
 
 
-def _full_disk_named(location: Location) -> Any:
+def _full_disk_named(location: Location) -> AbstractContextManager[None]:
     return explained(location.url) if location.is_local else nullcontext()
 
 

@@ -124,3 +124,9 @@ def test_a_kill_between_renames_leaves_the_old_store_or_the_new(tmp_path, monkey
     for folder in left:
         write(folder / "b", 3.0, overwrite=True)
         assert [path.name for path in folder.iterdir()] == ["b"]
+
+
+def test_a_file_of_the_users_may_have_the_name_of_a_mark(tmp_path):
+    (tmp_path / "daskweak.json").write_text('{"method": "kmeans"}')
+    np.save(tmp_path / "x.npy", np.ones((3, 2)))
+    assert daskweak.read(tmp_path / "x.npy").shape == (3, 2)

@@ -178,26 +178,35 @@ def test_a_store_can_be_overwritten_with_a_part_of_itself(objects):
     assert content() == [0]
 
 
-def test_an_inner_store_is_whole_whenever_it_opens(objects):
-    def write_job(value):
-        with (
-            new_store(Location.of(URL), "fit", overwrite=True) as draft,
-            new_store(draft / "result.zarr", "result") as inner,
-        ):
+def write_job(value):
+    with new_store(Location.of(URL), "fit", overwrite=True) as draft:
+        (draft / "predictions.csv").write_text(f"label\n{value}\n")
+        with new_store(draft / "result.zarr", "result") as inner:
             dask.compute(write_lazily(inner, "labels", da.full((4, 1), value), height=2))
 
+
+def test_an_inner_store_is_whole_after_any_kill(objects):
     write_job(1)
     left, found = [], set()
-    objects.before = lambda *_: left.append(dict(objects.store))
+    objects.before = lambda _, path: "/locks/" in path or left.append(dict(objects.store))
     write_job(2)
     for state in left:
         restore(objects, state)
-        try:
-            open_store(Location.of(f"{URL}/result.zarr"), "result")
-        except (StoreError, FileNotFoundError):
-            continue
+        open_store(Location.of(f"{URL}/result.zarr"), "result")
         found.add(tuple(daskweak.read(f"{URL}/result.zarr/labels").compute().ravel()))
     assert found == {(1, 1, 1, 1), (2, 2, 2, 2)}
+
+
+def test_the_table_of_an_unfinished_job_is_refused(objects):
+    def interrupt(_, path):
+        if "result.zarr" in path:
+            raise KeyboardInterrupt
+
+    objects.before = interrupt
+    with pytest.raises(KeyboardInterrupt):
+        write_job(1)
+    with pytest.raises(StoreError, match="store is unfinished"):
+        daskweak.read(f"{URL}/predictions.csv")
 
 
 def test_what_is_not_ours_or_not_asked_for_is_not_overwritten(objects):

@@ -1,6 +1,7 @@
 """Against MinIO."""
 
 import os
+import socket
 import sys
 
 import cloudpickle
@@ -28,7 +29,7 @@ X = np.random.default_rng(0).normal(size=(40, 2)) + np.repeat([[0], [20]], 20, a
 @pytest.fixture
 def other(s3):
     """A connection of someone else's, whose changes ours knows nothing of."""
-    return fsspec.filesystem("s3", skip_instance_cache=True, use_listings_cache=False)
+    return fsspec.filesystem("s3", use_listings_cache=False)
 
 
 def run(command, code=0):
@@ -123,15 +124,24 @@ def test_no_task_graph_holds_credentials(s3, other, monkeypatch):
     ],
 )
 def test_a_store_out_of_reach_is_one_clear_line(s3, monkeypatch, setting, code, message):
-    fsspec.get_filesystem_class("s3").clear_instance_cache()
     monkeypatch.setattr("s3fs.S3FileSystem.retries", 1)
-    once = {"config_kwargs": {"retries": {"total_max_attempts": 1}}}
+    once = {"config_kwargs": {"retries": {"total_max_attempts": 1}, "user_agent_extra": s3}}
     monkeypatch.setitem(fsspec.config.conf, "s3", once)
     for name, value in setting.items():
         monkeypatch.setenv(name, value.format(port=free_port()))
     [line] = run(f"fit kmeans {s3}/x.npy -o {s3}/out", code).splitlines()
     assert message in line
     assert "hunter2" not in line
+
+
+def test_a_silent_server_is_given_up_on(s3, monkeypatch):
+    monkeypatch.setattr("daskweak._filesystems._DEADLINE_SECONDS", 0.5)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        options = {"endpoint_url": f"http://127.0.0.1:{silent.getsockname()[1]}"}
+        monkeypatch.setitem(fsspec.config.conf, "s3", options)
+        for open_it in daskweak.read, daskweak.load:
+            with pytest.raises(ConnectionError, match="Cannot reach s3://bucket: no answer"):
+                open_it(f"{s3}/x")
 
 
 def test_a_missing_bucket_is_named_and_not_created(s3, other):
