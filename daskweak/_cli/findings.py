@@ -1,6 +1,7 @@
 """What a fit can tell beyond its results: how well it does, and what its clusters are."""
 
 from dataclasses import fields
+from typing import Any
 
 from sklearn.base import BaseEstimator
 
@@ -20,14 +21,19 @@ from daskweak.tables._results import HEADINGS, id_column
 _MOST_UNNAMED = 64
 
 
-def cross_validate(folder: Location, model: BaseEstimator, source: Input, n_folds: int) -> Summary:
+def cross_validate(
+    folder: Location, model: BaseEstimator, source: Input, n_folds: int, group: Any
+) -> Summary:
     ids = id_column(source.data, source.columns, HEADINGS)
     found = validate(model, source.training, source.groups, ids, n_folds, random_state=0)
     table = found.predictions
+    if isinstance(group, str) and group not in table:
+        table = table.rename(columns={"group": group})
     sheets.write(folder / sheets.file_name("out_of_fold", len(table)), table)
     figures = {f.name: getattr(found, f.name) for f in fields(found) if f.name != "predictions"}
     figures["per_fold"] = found.per_fold.reset_index().to_dict("records")
-    return figures
+    grouped_by = None if source.groups is None else group or "group"
+    return {"folds": n_folds, "grouped_by": grouped_by, **figures}
 
 
 def of_clusters(

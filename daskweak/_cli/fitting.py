@@ -85,9 +85,8 @@ class Fit:
         _number_views(model, source, steps)
         facts = {}
         if self.n_folds:
-            cv = findings.cross_validate(draft, model, source, self.n_folds)
-            by = None if source.groups is None else self.reading.group or "group"
-            facts["cv"] = {"folds": self.n_folds, "grouped_by": by, **cv}
+            group = self.reading.group
+            facts["cv"] = findings.cross_validate(draft, model, source, self.n_folds, group)
         pairs = {kind: read_links(file, source.data.ids) for kind, file in self.links.items()}
         training.fit(model, **pairs)
         save(preparation.joined(steps, model), draft / MODEL)

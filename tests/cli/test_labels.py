@@ -152,6 +152,6 @@ def test_a_converted_table_needs_no_options(table, few, labels):
 def test_rows_of_a_group_are_held_out_together(table):
     run("fit self-training table.csv -o out --id id --label kind --group bag --cv 3")
     held_out = predictions("out", "out_of_fold")
-    assert held_out[["id", "group"]].values.tolist() == table[["id", "bag"]].values.tolist()
-    assert (held_out.groupby("group")["fold"].nunique() == 1).all()
+    assert held_out[["id", "bag"]].values.tolist() == table[["id", "bag"]].values.tolist()
+    assert (held_out.groupby("bag")["fold"].nunique() == 1).all()
     assert summary("out")["cv"]["accuracy"] == 1
