@@ -64,7 +64,7 @@ class Taming:
 
 
 def placeholder(values: Float64s) -> float | None:
-    """A value such as 9999 or -999 that stands for none: it repeats, and lies far from all others."""
+    """A value such as 9999 or -999 that stands for none: it repeats, far from all others."""
     levels, counts = np.unique(values[~np.isnan(values)], return_counts=True)
     if len(levels) <= _LEAST_OTHERS:
         return None

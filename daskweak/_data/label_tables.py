@@ -23,6 +23,8 @@ _UNNAMED = re.compile(r"|Unnamed: 0|column0+")
 _CLOSE = 0.8
 _INDEX = object()
 
+_Owners = dict[Any, list[Any]]
+
 
 def as_table(table: Any) -> pd.DataFrame:
     """A frame from a frame, a Series, a dict by id, or the path of a CSV or Parquet file."""
@@ -93,7 +95,9 @@ class LabelTable:
             name: id_matching.owners(cells, ids, are_numbers=are_numbers, are_files=are_files)
             for name, cells in self.id_choices.items()
         }
-        id_column = _likeliest(owners, len(ids) if are_all else None, called)
+        names = (str(called).lower(), "id")
+        n_ids = len(ids) if are_all else None
+        id_column = _likeliest(self._plausible(owners, n_ids, names), n_ids, names)
         spent = {id_column, self.group, *filter(_is_unnamed, self.frame)}
         return Match(
             self,
@@ -101,6 +105,23 @@ class LabelTable:
             pd.Index(owners[id_column], dtype=TEXT),
             self.labels or [name for name in self.frame if name not in spent],
         )
+
+    def _plausible(self, owners: _Owners, n_ids: int | None, names: tuple[str, ...]) -> _Owners:
+        """Classes 0 and 1 match numbered rows too, and must not win if the real ids are amiss."""
+        variety = {name: cells.nunique() for name, cells in self.id_choices.items()}
+        is_named = {name: str(name).lower() in names for name in owners}
+        is_settled = self.frame.shape[1] == 2 and any(is_named.values())
+        return {
+            name: own
+            for name, own in owners.items()
+            if is_named[name]
+            or _count(own) == n_ids
+            or (2 * variety[name] >= max(variety.values()) and not is_settled)
+        }
+
+
+def _count(owners: list[Any]) -> int:
+    return len(set(owners) - {None})
 
 
 def _is_flat(cells: pd.Series) -> bool:
@@ -111,16 +132,16 @@ def _is_unnamed(name: Any) -> bool:
     return bool(_UNNAMED.fullmatch(str(name)))
 
 
-def _likeliest(owners: dict[Any, list[Any]], n_ids: int | None, called: Hashable) -> Any:
+def _likeliest(owners: _Owners, n_ids: int | None, names: tuple[str, ...]) -> Any:
     """The column that matches most ids; among close ones, the index or one named like the ids."""
-    counts = {name: len(set(own) - {None}) for name, own in owners.items()}
+    counts = {name: _count(own) for name, own in owners.items()}
     # A column without a name may hold row numbers that were saved with the table.
     counts = {n: c / 2 if _is_unnamed(n) and c != n_ids else c for n, c in counts.items()}
     most = max(counts.values())
     least = most if most == n_ids else _CLOSE * most
     close = [name for name, count in counts.items() if count >= least]
     close = [name for name in close if not _is_unnamed(name)] or close
-    for hint in (str(called).lower(), "id"):
+    for hint in names:
         close = [name for name in close if str(name).lower() == hint] or close
     best = _INDEX if _INDEX in close else max(close, key=counts.__getitem__)
     rivals = [name for name in close if owners[name] != owners[best]]

@@ -30,7 +30,8 @@ def describe_clusters(
     """What sets each cluster or class apart, strongest first.
 
     Sizes are exact. The rest is too for up to 20,000 rows, and beyond that comes from a sample
-    with equally many rows of each cluster. It takes two passes over the table and over the labels.
+    with equally many rows of each cluster. It takes one pass over the table and two over the
+    labels, and one more over either if its length is unknown.
 
     Parameters
     ----------

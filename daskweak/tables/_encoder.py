@@ -31,11 +31,10 @@ _MOST_REASONS = 12
 @stored("table-encoding")
 @dataclass(frozen=True)
 class _Recipe:
-    """All that a worker needs to encode a partition."""
+    """How each column is read and encoded."""
 
     kinds: dict[str, str]
     encodings: dict[str, list[_encodings.Encoding]]
-    filling: Filling | None = None
 
     @property
     def names(self) -> list[str]:
@@ -63,10 +62,9 @@ class _Recipe:
         return X
 
 
-def _encode(part: pd.DataFrame, recipe: _Recipe) -> Float32s:
+def _encode(part: pd.DataFrame, recipe: _Recipe, filling: Filling) -> Float32s:
     X = recipe.with_gaps(lambda name: _kinds.read(part[name], recipe.kinds[name]), len(part))
-    assert recipe.filling is not None
-    recipe.filling.fill(X)
+    filling.fill(X)
     return X
 
 
@@ -77,7 +75,7 @@ class TableEncoder(TransformerMixin, Estimator):
     lie 1 apart. An empty cell is filled from similar rows, and marked. Columns of names or ids and
     constant ones are left out, with a warning.
 
-    A fit takes two passes over a dask frame, and holds a sample of about 20,000 rows.
+    A fit takes at most two passes over a dask frame, and holds a sample of about 20,000 rows.
 
     Parameters
     ----------
@@ -115,7 +113,7 @@ class TableEncoder(TransformerMixin, Estimator):
         return self._transform(Table.of(X).as_fitted(self._columns, self.kinds_, "TableEncoder"))
 
     def compare(self, X: Any) -> Shift:
-        """How the columns of X differ from those at the fit. Two passes over a dask frame."""
+        """How the columns of X differ from those at the fit. It takes passes as `fit` does."""
         check_is_fitted(self)
         return self._profile.compare(X)
 
@@ -153,7 +151,7 @@ class TableEncoder(TransformerMixin, Estimator):
         rows = np.arange(0, n_sampled, -(-n_sampled // FITTED_ROWS))
         gapped = recipe.with_gaps(lambda name: used[name].values.take(rows, axis=0), len(rows))
         # By their marks, rows would be nearest to others that lack the same cell.
-        self._recipe = replace(recipe, filling=Filling.fit(gapped, ~recipe.marks))
+        self._recipe, self._filling = recipe, Filling.fit(gapped, ~recipe.marks)
         self._profile = Profile.from_survey(survey, list(used.values()))
         self._columns, self.n_features_in_ = table.names, len(table.names)
         vars(self).pop("feature_names_in_", None)
@@ -178,7 +176,7 @@ class TableEncoder(TransformerMixin, Estimator):
             warn(f"TableEncoder leaves out {counted(len(reasons), 'column')}: {listed}.")
 
     def _transform(self, table: Table) -> Any:
-        encoded = table.parts.map(_encode, self._recipe)
+        encoded = table.parts.map(_encode, self._recipe, self._filling)
         if table.is_lazy:
             return encoded.to_array(np.float32, len(self._recipe.names))
         return stack(*encoded.gather())

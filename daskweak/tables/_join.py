@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, NamedTuple
 
 import dask
@@ -45,11 +46,13 @@ class JoinedLabels:
     """The ids that got no label. None for lazy ids, where they are too many to list."""
     n_rows: int
     n_labelled: int
+    unit: str
+    """What the ids belong to: "row" or "bag"."""
 
     def __repr__(self) -> str:
-        lines = [f"{self.n_labelled:,} of {counted(self.n_rows, 'row')} labelled"]
+        lines = [f"{self.n_labelled:,} of {counted(self.n_rows, self.unit)} labelled"]
         for ids, fate in (
-            (self.unmatched, "with a label and no row"),
+            (self.unmatched, f"with a label and no {self.unit}"),
             (self.conflicting, "with conflicting labels, left unlabelled"),
             (self.unlabelled, "without a label"),
         ):
@@ -93,22 +96,25 @@ def join_labels(
     if label is None:
         label = next((name for name in frame if str(name).lower() == "label"), None)
     table = LabelTable.of(frame, id, label, group)
-    column = _as_ids(ids.ids if isinstance(ids, Bags) else ids)
+    unit = "bag" if isinstance(ids, Bags) else "row"
+    column = _as_ids(ids.ids if unit == "bag" else ids)
     with session("join_labels"):
         sieve = Candidates.of(table.id_choices.values())
         found = _Found(*zip(*blocks_of(column).map(_search, sieve).gather(), strict=True))
-    rows_by_id, n_rows = sum(found.rows_by_id, Counter()), sum(found.heights)
+    rows_by_id: Counter[str] = Counter()
+    for counts in found.rows_by_id:
+        rows_by_id.update(counts)
     match = table.match(
         list(rows_by_id),
         are_numbers=all(found.are_numbers),
-        are_files=isinstance(ids, Bags),
-        are_all=rows_by_id.total() == n_rows,
+        are_files=unit == "bag",
+        are_all=rows_by_id.total() == sum(found.heights),
         called=getattr(ids, "name", None),
     )
-    _require_labels(match, [example for examples in found.examples for example in examples])
+    _require_labels(match, [*chain(*found.examples)], unit)
     if isinstance(column, da.Array):
         column = da.Array(column.dask, column.name, (found.heights,), meta=column)
-    return _joined(match, column, rows_by_id)
+    return _joined(match, column, rows_by_id, unit)
 
 
 class _Found(NamedTuple):
@@ -136,18 +142,19 @@ def _search(ids: Values, sieve: Candidates) -> tuple[int, Counter[str], bool, li
     return len(ids), Counter(sieve.among(text).tolist()), are_numbers, text.head(1).tolist()
 
 
-def _require_labels(match: Match, examples: list[str]) -> None:
+def _require_labels(match: Match, examples: list[str], unit: str) -> None:
     if match.owners.isna().all():
         sides = [listing(ids[:1]) or "empty" for ids in (examples, match.written.dropna().tolist())]
         raise ValueError(
-            f"No id in the table of labels matches a row: the rows have ids such as {sides[0]}, "
-            f"and the table such as {sides[1]}. Write them alike, or name the table's id column."
+            f"No id in the table of labels matches a {unit}: the {unit}s have ids such as "
+            f"{sides[0]}, and the table such as {sides[1]}. Write them alike, or name the table's "
+            "id column."
         )
     if not match.label_names:
         raise ValueError("The table of labels has only ids. Add a column with the labels.")
 
 
-def _joined(match: Match, ids: Any, rows_by_id: Counter[str]) -> JoinedLabels:
+def _joined(match: Match, ids: Any, rows_by_id: Counter[str], unit: str) -> JoinedLabels:
     def count(known: pd.Index) -> int:
         return sum(rows_by_id[id] for id in known.tolist())
 
@@ -184,6 +191,7 @@ def _joined(match: Match, ids: Any, rows_by_id: Counter[str]) -> JoinedLabels:
         unlabelled=unlabelled,
         n_rows=len(ids),
         n_labelled=count(matched),
+        unit=unit,
     )
 
 

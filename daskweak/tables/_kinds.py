@@ -22,7 +22,7 @@ _PATTERNS = {
 }
 _LOCAL_DATE = r"[0-9]{1,4}[./-][0-9]{1,2}[./-][0-9]{2,4}(?: .*)?"
 _LOCAL_NUMBER = r"[-+$€£ ]*[0-9][0-9., ]*[%$€£]?"
-TRUTHS = {"false": 0, "true": 1, "no": 0, "yes": 1}
+_TRUTHS = {"false": 0, "true": 1, "no": 0, "yes": 1}
 
 
 def is_measured(dtype: Any) -> bool:
@@ -32,7 +32,11 @@ def is_measured(dtype: Any) -> bool:
 
 def holds_vectors(cells: pd.Series) -> bool:
     if isinstance(cells.dtype, pd.ArrowDtype) or cells.dtype == object:
-        return any(isinstance(cell, list | tuple | np.ndarray) for cell in cells.dropna().head(1))
+        return any(
+            isinstance(cell, list | tuple | np.ndarray)
+            and not any(isinstance(x, str) for x in cell)
+            for cell in cells.dropna().head(1)
+        )
     return False
 
 
@@ -99,14 +103,14 @@ def _categories(cells: pd.Series) -> pd.Series:
         return as_text(cells)
     except (TypeError, NotImplementedError):
         raise ValueError(
-            f"Column {cells.name!r} has lists or records among its cells. Split it into columns, "
+            f"Column {cells.name!r} has lists of text or records in it. Split it into columns, "
             "or drop it."
         ) from None
 
 
 def _parse_numbers(text: pd.Series) -> pd.Series:
     numbers = text.where(matches(text, _DIGITS)).astype("Float64")
-    return numbers.fillna(text[numbers.isna()].str.lower().map(TRUTHS).astype("Float64"))
+    return numbers.fillna(text[numbers.isna()].str.lower().map(_TRUTHS).astype("Float64"))
 
 
 def _numbers(cells: pd.Series) -> Float64s:
@@ -147,7 +151,7 @@ def _durations(cells: pd.Series) -> Float64s:
 
 def _vectors(cells: pd.Series) -> Float32s:
     """(rows, width); the width is 0 if all cells are empty."""
-    if not holds_vectors(cells):
+    if cells.notna().any() and not holds_vectors(cells):
         text = _filled_text(cells).str.strip("[] ").str.replace(",", " ")
         if matches(text, r"[\s\S]*\.\.\.[\s\S]*").any():
             raise ValueError(

@@ -6,6 +6,7 @@ from daskweak._base import times
 
 _DAY = 86_400e6
 _SPANS = {"day": _DAY, "hour": 3_600e6, "minute": 60e6, "second": 1e6}
+_YEARS = frozenset(range(1900, 2100))
 _DIGITS, _MOST_DIGITS = 3, 15
 
 
@@ -24,6 +25,8 @@ def number(value: float, digits: int = _DIGITS) -> str:
     """With its whole part in full: 12.4, 1,243, 0.0124."""
     if value == 0 or not 1e-4 <= abs(value) < 1e15:
         return f"{value + 0.0:.{digits}g}"
+    if value in _YEARS:
+        return f"{value:.0f}"
     text = f"{value:,.{max(digits - 1 - floor(log10(abs(value))), 0)}f}"
     return text.rstrip("0").rstrip(".") if "." in text else text
 

@@ -128,6 +128,7 @@ def test_next_months_file_may_order_and_type_its_columns_differently(table):
         (lambda t: t.assign(wait=5), "'wait' holds durations"),
         (lambda t: t.assign(taste=[[1, 2]] * len(t)), "vectors of 2 numbers, but of 3"),
         (lambda t: t.assign(taste="[1. 2. ... 3.]"), "convert-string"),
+        (lambda t: t.assign(plan=[["a", "b"]] * len(t)), "'plan' has lists of text"),
         (lambda t: pd.concat([t, t["plan"]], axis=1), "2 columns 'plan'"),
     ],
 )

@@ -95,6 +95,13 @@ def test_columns_that_are_not_obvious_must_be_named():
     assert join_labels(ids, table.set_index("age"), id="age", label="kind").matched == ["30", "40"]
 
 
+@pytest.mark.parametrize(("name", "n"), [("item", 20), ("id", 2)])
+def test_classes_do_not_stand_in_for_ids_that_are_amiss(name, n):
+    table = pd.DataFrame({name: [f"row-{i}" for i in range(n)], "kind": np.arange(n) % 2})
+    with pytest.raises(ValueError, match="such as '0', and the table such as 'row-0'"):
+        join_labels(np.arange(100), table)
+
+
 @pytest.mark.parametrize("form", ["list", "lazy array"])
 def test_matrices_and_groups(form):
     table = pd.DataFrame(
@@ -112,6 +119,7 @@ def test_bags_without_a_label_are_listed():
     bags = Bags.from_instances(np.zeros((4, 2)), np.array(["s1", "s2", "s3", "s4"]))
     joined = join_labels(bags, {"s1": 1, "s2": 0, "s3.svs": 1, "s9.svs": 0})
     assert (joined.unlabelled, joined.unmatched) == (["s4"], ["s9.svs"])
+    assert str(joined).startswith("3 of 4 bags labelled\n1 id with a label and no bag")
     assert join_labels(bags[:3], {"s1": 1, "s2": 0, "s3.svs": 1}).y.dtype.kind == "i"
 
 
