@@ -16,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 from daskweak._base import inputs
 from daskweak._base.estimator import Estimator
 from daskweak._data.records import stored
+from daskweak._engine import retrying
 from daskweak._types import Float64s, Values
 
 UNSEEN = -1
@@ -99,7 +100,9 @@ class Categories:
         if dask.is_dask_collection(table):
             parts = table.to_delayed()
             parts = parts.ravel() if isinstance(table, da.Array) else parts
-            found = dask.compute(*(dask.delayed(_distinct)(part, columns) for part in parts))
+            tasks = [dask.delayed(_distinct)(part, columns) for part in parts]
+            with retrying():
+                found = dask.compute(*tasks)
         else:
             found = (_distinct(table, columns),)
         return Categories({i: sorted(v, key=_rank) for i, v in reduce(_united, found).items()})

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from daskweak._base import inputs, labels
 from daskweak._base.parameters import Allowed, check_parameters, generator
-from daskweak._engine import Rows, checkpointed, lineage_of, open_rows, restart_if_lost, session
+from daskweak._engine import Rows, checkpointed, lineage_of, open_rows, restart_if_lost
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -30,20 +30,24 @@ def fitting(method: Method) -> Method:
             name: before[name] for name in self._allowed if isinstance(before[name], np.number)
         }
         self.__dict__.update({name: value.item() for name, value in narrow.items()})
+        given = before.get("random_state")
+        luck = given.get_state() if isinstance(given, np.random.RandomState) else None
         try:
-            with session(type(self).__name__):
-                return method(self, *args, **kwargs)
+            return method(self, *args, **kwargs)
         except BaseException:
             self.__dict__ = before
+            if luck is not None:
+                before["random_state"].set_state(luck)
             raise
         finally:
             self.__dict__.update(narrow)
 
     @wraps(method)
     def fit(self: "Estimator", *args: Any, **kwargs: Any) -> Any:
-        check_parameters(type(self).__name__, vars(self), self._allowed)
-        with checkpointed(type(self).__name__, self.get_params(deep=False)):
-            return restart_if_lost(lambda: attempt(self, *args, **kwargs))
+        title = type(self).__name__
+        check_parameters(title, vars(self), self._allowed)
+        with checkpointed(title, self.get_params(deep=False)):
+            return restart_if_lost(title, lambda: attempt(self, *args, **kwargs))
 
     return cast(Method, fit)
 

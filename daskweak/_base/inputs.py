@@ -13,7 +13,7 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils.validation import check_array, column_or_1d
 
-from daskweak._engine import is_sparse
+from daskweak._engine import is_sparse, retrying
 from daskweak._types import Values
 
 
@@ -72,7 +72,8 @@ def as_lazy(value: Any) -> da.Array | None:
 def with_known_chunks(array: Any) -> Any:
     """This reads the array once if its chunk sizes are unknown."""
     if isinstance(array, da.Array) and np.isnan(array.shape).any():
-        return array.copy().compute_chunk_sizes()
+        with retrying():
+            return array.copy().compute_chunk_sizes()
     return array
 
 

@@ -17,6 +17,7 @@ from daskweak._cli.workers import Workers
 from daskweak._data.locks import release
 from daskweak._data.reading import find_format
 from daskweak._data.stores import check_writable, new_store, read_mark, sole_writer, work_folder
+from daskweak._engine import named_input
 from daskweak._locations import Location
 
 SCRATCH = "parsed-input"
@@ -91,9 +92,12 @@ def _resuming(checkpoints: Location, identity: str) -> Iterator[None]:
     for other in set(checkpoints.children()) - {own}:
         other.remove()
     # A fit's record outlives it, as the job can still be killed while it writes the results.
-    settings = {"checkpoint": own, "checkpoint-input": identity, "checkpoint-keep": True}
+    settings = {"checkpoint": own, "checkpoint-keep": True}
     try:
-        with dask.config.set({f"daskweak.{name}": value for name, value in settings.items()}):
+        with (
+            dask.config.set({f"daskweak.{name}": value for name, value in settings.items()}),
+            named_input(identity),
+        ):
             yield
     except USERS_MISTAKES as error:
         if not isinstance(error, PermissionError):  # Credentials can be renewed.

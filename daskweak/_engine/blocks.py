@@ -145,18 +145,27 @@ class Blocks(Generic[T]):
         """The recipe for one attribute of each value."""
         return self.map(getattr, name)
 
-    def reduce(self, function: Callable[..., U], *args: Any, merge: Callable[[U, U], U] = add) -> U:
-        """One pass: summarise each block, and merge the summaries as a tree in a fixed order."""
-        summaries = self.map(function, *args)
-        return recorded(descent(summaries.lineage, merge), lambda: summaries._merged(merge))
+    def reduce(
+        self,
+        function: Callable[..., U],
+        *args: Any,
+        merge: Callable[[U, U], U] = add,
+        fan_in: int = _FAN_IN,
+    ) -> U:
+        """One pass: summarise each block, and merge the summaries as a tree in a fixed order.
 
-    def _merged(self, merge: Callable[[T, T], T]) -> T:
+        A task, and the client, hold `fan_in` summaries at once, so large ones take a lower one.
+        """
+        summaries = self.map(function, *args)
+        return recorded(descent(summaries.lineage, merge), lambda: summaries._merged(merge, fan_in))
+
+    def _merged(self, merge: Callable[[T, T], T], fan_in: int) -> T:
         graph, keys = self._tasks()
-        while len(keys) > _FAN_IN:
+        while len(keys) > fan_in:
             name, level = unique_name("merge"), keys
-            keys = [(name, i) for i in range(0, len(level), _FAN_IN)]
-            for key, i in zip(keys, count(0, _FAN_IN)):
-                graph[key] = Task(key, _merge_all, merge, *map(TaskRef, level[i : i + _FAN_IN]))
+            keys = [(name, i) for i in range(0, len(level), fan_in)]
+            for key, i in zip(keys, count(0, fan_in)):
+                graph[key] = Task(key, _merge_all, merge, *map(TaskRef, level[i : i + fan_in]))
         return reduce(merge, self.scheduler.compute(graph, keys))
 
     def gather(self) -> list[T]:
@@ -185,8 +194,7 @@ class Blocks(Generic[T]):
         They can't be recomputed after that: losing them makes `restart_if_lost` fit again. Nor
         are passes over them recorded: a solver must see the rounding errors of its own vectors.
         """
-        held = self.hold()
-        return replace(held, nodes=self.scheduler.detach(held.nodes), lineage=None)
+        return replace(self, nodes=self.scheduler.detach(*self._tasks()), graph={}, lineage=None)
 
     def shared(self) -> Self:
         """The same recipe as tasks of its own, computed once in a pass that uses it many times."""

@@ -29,12 +29,14 @@ T = TypeVar("T")
 
 # Unseeded fits that are alike must still differ, also where their records are kept.
 _finished: Counter[Location] = Counter()
+_input_names: ContextVar[Iterator[str] | None] = ContextVar("daskweak.inputs", default=None)
 
 
 class _Checkpoint:
     def __init__(self, root: Location, title: str, parameters: Any) -> None:
         self._root, self._title = root, title
-        self._input_name = setting("checkpoint-input")
+        names = _input_names.get()
+        self._input_name = names and next(names)
         self._identity = [import_module("daskweak").__version__, digest(parameters)]
         self._contents: dict[Hashable, tuple[Any, bytes | None]] = {}
         self._lock = threading.Lock()
@@ -59,8 +61,9 @@ class _Checkpoint:
         key = array.name if isinstance(array, da.Array) else id(array)
         if key in self._contents:
             return self._contents[key][1]
-        found = content_digest(array, whole=self._input_name is None)
-        found = found and digest(found, self._input_name)
+        name = None if self._contents else self._input_name  # X is the first array of a fit.
+        found = content_digest(array, whole=name is None)
+        found = found and digest(found, name)
         # Later arrays in memory are the fit's own, which it may drop or change.
         if self._journal is None or isinstance(array, da.Array):
             self._contents[key] = (array if isinstance(key, int) else None), found
@@ -92,8 +95,11 @@ class _Checkpoint:
         _finished[self._journal.folder] += is_finished and bool(setting("checkpoint-keep"))
         if is_finished and not setting("checkpoint-keep"):
             self._journal.remove()
-        else:
+        elif is_finished:
             self._journal.write()
+        else:
+            with suppress(OSError):  # It would hide why the fit has failed.
+                self._journal.write()
 
 
 _active: ContextVar[_Checkpoint | None] = ContextVar("daskweak.checkpoint", default=None)
@@ -125,6 +131,19 @@ def checkpointed(title: str, parameters: Any = None) -> Iterator[None]:
     finally:
         _active.reset(token)
         checkpoint.close(is_finished)
+
+
+@contextmanager
+def named_input(name: str) -> Iterator[None]:
+    """The caller's word that, under this name, the first fit always has the same X, and so on.
+
+    That saves each fit the pass that compares X; only its first rows are. y and weights still are.
+    """
+    token = _input_names.set(f"{name}, fit {number}" for number in count())
+    try:
+        yield
+    finally:
+        _input_names.reset(token)
 
 
 def lineage_of(*arrays: Any) -> bytes | None:

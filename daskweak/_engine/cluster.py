@@ -1,10 +1,12 @@
 """Running graphs on a `distributed` cluster."""
 
+import threading
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
-from itertools import chain
+from itertools import chain, cycle
 from typing import Any
 from uuid import uuid4
 
@@ -12,23 +14,22 @@ import dask
 from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import List, Task
 from dask.typing import Key
-from distributed import Client, Future, Variable, get_client, wait
-from distributed.client import FuturesCancelledError
+from distributed import Client, Future, rejoin, secede
 from distributed.system import MEMORY_LIMIT
 
-from daskweak._engine import plugin
-from daskweak._engine.config import memory_budget
-from daskweak._engine.session import current
+from daskweak._engine import cache, detaching, plugin
+from daskweak._engine.config import logger, memory_budget
+from daskweak._engine.session import current, retrying
 from daskweak._types import TaskGraph
 
 _REDRAW_SECONDS = 0.2
+_PATIENCE_SECONDS = 10.0
+
+_config_lock = threading.Lock()
 
 
-def _republish(value: Any, name: str) -> None:
-    """In a task: scatter `value`, which leaves it on this worker, and hand its future over."""
-    client = get_client()
-    [future] = client.scatter([value], hash=False)
-    Variable(name, client=client).set(future)
+def _placed(value: Any) -> Any:
+    return value
 
 
 class Cluster:
@@ -36,26 +37,40 @@ class Cluster:
 
     def __init__(self, client: Client) -> None:
         self._client = client
+        self._require_connection()
         plugin.install(client)
 
     @cached_property
-    def _workers(self) -> dict[str, Any]:
-        # Budgets need a worker to be there, and an adaptive cluster needs a task to start one.
-        if not self._client.nthreads():
-            self._client.submit(int, pure=False).result()
-        return dict(self._client.scheduler_info(n_workers=-1)["workers"])
+    def _first_workers(self) -> dict[str, Any]:
+        """A fit plans by these, so that its course doesn't change as workers come and go."""
+        while not (workers := self._client.scheduler_info(n_workers=-1)["workers"]):
+            # Budgets need a worker to be there, and an adaptive cluster needs a task to start one.
+            self._gather([self._client.submit(int, pure=False)])
+        return dict(workers)
+
+    @cached_property
+    def _threads(self) -> dict[str, int]:
+        return dict(self._client.nthreads())
 
     @property
     def n_processes(self) -> int:
-        return max(len(self._workers), 1)
+        return len(self._first_workers)
 
     @property
     def budget(self) -> int:
-        return memory_budget(
-            [worker["memory_limit"] or MEMORY_LIMIT for worker in self._workers.values()]
-        )
+        return memory_budget(self._limits)
+
+    @property
+    def memory_limit(self) -> int:
+        """Of the smallest worker."""
+        return min(self._limits)
+
+    @property
+    def _limits(self) -> list[int]:
+        return [worker["memory_limit"] or MEMORY_LIMIT for worker in self._first_workers.values()]
 
     def compute(self, graph: TaskGraph, keys: Sequence[Key]) -> list[Any]:
+        self._require_connection()
         packs = self._packs(graph, keys)
         if packs is None:
             return self._compute(graph, keys)
@@ -68,7 +83,7 @@ class Cluster:
 
     def _packs(self, graph: TaskGraph, keys: Sequence[Key]) -> list[list[Key]] | None:
         """A pass over a few held blocks costs mostly its tasks, so give each thread just one."""
-        threads = {address: worker["nthreads"] for address, worker in self._workers.items()}
+        threads = self._threads
         if len(graph) > len(keys) or len(keys) < 2 * sum(threads.values()):
             return None
         if not all(len(graph[key].dependencies) == 1 for key in keys):
@@ -79,6 +94,7 @@ class Cluster:
         for key, source in zip(keys, sources, strict=True):
             by_worker[min(holders[source], default="")].append(key)
         if not by_worker.keys() <= threads.keys():
+            vars(self).pop("_threads", None)
             return None
         return [
             own[thread :: threads[address]]
@@ -87,41 +103,83 @@ class Cluster:
         ]
 
     def _compute(self, graph: TaskGraph, keys: Sequence[Key]) -> list[Any]:
-        progress = current().progress
-        if not progress.shown:
-            with _submitting():
-                return list(self._client.get(_wrapped(graph), list(keys)))
-        futures = self.hold(graph, keys)
-        while (done := sum(future.done() for future in futures)) < len(futures):
-            progress.tasks(done, len(futures))
-            if any(future.status in ("error", "cancelled") for future in futures):
-                break
-            with suppress(TimeoutError, FuturesCancelledError):  # `gather` reports the cause
-                wait(futures, timeout=_REDRAW_SECONDS)
-        progress.tasks(done, len(futures))
+        return self._gather(self.hold(graph, keys))
+
+    def _gather(self, futures: list[Future]) -> list[Any]:
+        self._wait(futures)
         return list(self._client.gather(futures))
 
+    def _wait(self, futures: list[Future]) -> None:
+        """Raises what the first of them to fail has raised."""
+        progress, started, has_warned = current().progress, time.monotonic(), False
+        with _off_the_pool():
+            while True:
+                self._require_connection()
+                pending = [future for future in futures if future.status != "finished"]
+                progress.tasks(len(futures) - len(pending), len(futures))
+                if not pending:
+                    return
+                if failed := [each for each in pending if each.status in ("error", "cancelled")]:
+                    self._client.gather(failed[0])
+                with suppress(TimeoutError):
+                    pending[-1].exception(timeout=_REDRAW_SECONDS)
+                if not has_warned and time.monotonic() - started > _PATIENCE_SECONDS:
+                    self._require_connection()
+                    started, has_warned = time.monotonic(), not self._client.nthreads()
+                    if has_warned:
+                        logger.warning("The cluster has no workers; waiting for one to join.")
+
+    def _require_connection(self) -> None:
+        """dask would spend half a minute on reconnecting, with nothing left to come back to."""
+        if self._client.status != "running":
+            raise ConnectionError(
+                "The connection to dask's scheduler was lost, and the fit's tasks with it. "
+                "Connect a new Client; with daskweak.checkpoint set, the fit then resumes."
+            )
+
     def hold(self, graph: TaskGraph, keys: Sequence[Key]) -> list[Any]:
+        self._require_connection()
         with _submitting():
             futures = self._client.get(_wrapped(graph), list(keys), sync=False)
         current().futures.update(futures)
         return list(futures)
 
-    def detach(self, held: Sequence[Future]) -> list[Any]:
-        names = [f"daskweak-{uuid4().hex}" for _ in held]
-        variables = [Variable(name, client=self._client) for name in names]
+    def detach(self, graph: TaskGraph, keys: Sequence[Key]) -> list[Any]:
+        owner, tasks = uuid4().hex, dict(graph)
+        for i, key in enumerate(keys):
+            tasks[key] = Task(key, detaching.set_aside, graph[key], owner, i)
         try:
-            self._client.gather(self._client.map(_republish, held, names, pure=False))
-            futures = [variable.get() for variable in variables]
-        finally:
-            for variable in variables:
-                variable.delete()
-        current().futures.update(futures)
+            addresses = self.compute(tasks, keys)
+            claims = [Task(None, detaching.claim, owner, i, at) for i, at in enumerate(addresses)]
+            futures = self._hold_at(addresses, claims, f"daskweak-detached-{owner}")
+            self._wait(futures)
+        except BaseException:
+            self.on_each_process(cache.clear, owner)
+            raise
         return futures
+
+    def spread(self, held: Sequence[Future]) -> list[Any]:
+        """The same values, dealt out to all workers by their threads."""
+        seats = [(i, address) for address, n in self._threads.items() for i in range(n)]
+        if len(self._threads) < 2:
+            return list(held)
+        addresses = [address for (_, address), _ in zip(cycle(sorted(seats)), held)]
+        tasks = [Task(None, _placed, future) for future in held]
+        return self._hold_at(addresses, tasks, f"daskweak-spread-{uuid4().hex}")
+
+    def _hold_at(self, addresses: list[str], tasks: list[Task], name: str) -> list[Future]:
+        graph: dict[Key, Task] = {
+            (name, i): Task((name, i), task.func, *task.args) for i, task in enumerate(tasks)
+        }
+        places = {key: [address] for key, address in zip(graph, addresses, strict=True)}
+        # A strict restriction would wait for ever for a worker that is gone.
+        with dask.annotate(workers=places.get, allow_other_workers=True):
+            return self.hold(graph, list(graph))
 
     def on_each_process(self, function: Callable[..., None], *args: Any) -> None:
         # Only used to clear up, where a worker or the scheduler being gone is as good.
         with suppress(OSError):
+            self._require_connection()
             self._client.run(function, *args, on_error="ignore")
 
 
@@ -134,5 +192,20 @@ def _wrapped(graph: TaskGraph) -> HighLevelGraph:
 def _submitting() -> Iterator[None]:
     # In-memory input travels in the graph on purpose: the scheduler can then restore its blocks.
     large_graphs = {"distributed.admin.large-graph-warning-threshold": "1 PB"}
-    with dask.config.set(large_graphs), dask.annotate(**current().annotations):
+    with (
+        _config_lock,
+        dask.config.set(large_graphs),
+        dask.annotate(**current().annotations),
+        retrying(),
+    ):
+        yield
+
+
+@contextmanager
+def _off_the_pool() -> Iterator[None]:
+    """A fit inside a task gives up its worker's thread while it waits, or all could be waiting."""
+    with ExitStack() as stack:
+        with suppress(ValueError, KeyError, AttributeError):  # Not in a task, or seceded already.
+            secede()
+            stack.callback(rejoin)
         yield

@@ -15,7 +15,6 @@ logger = logging.getLogger("daskweak")
 DEFAULTS: dict[str, Any] = {
     "block-size": "auto",
     "checkpoint": None,
-    "checkpoint-input": None,
     "checkpoint-interval": "5 s",
     "checkpoint-keep": False,
     "checkpoint-size": "2 GiB",

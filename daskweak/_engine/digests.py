@@ -12,6 +12,8 @@ import dask.array as da
 import numpy as np
 from scipy import sparse
 
+from daskweak._engine.session import retrying
+
 
 def _has_import_name(code: FunctionType | type) -> bool:
     return code.__module__ != "__main__" and "<" not in code.__qualname__
@@ -64,5 +66,7 @@ def content_digest(array: Any, whole: bool = True) -> bytes | None:
         return digest(array)
     first = int(np.argmax(np.array(array.chunks[0]) > 0))
     read = array if whole else array.blocks[first]
-    chunks = dask.compute(*map(dask.delayed(digest), read.to_delayed().ravel()))
+    tasks = list(map(dask.delayed(digest), read.to_delayed().ravel()))
+    with retrying():
+        chunks = dask.compute(*tasks)
     return None if None in chunks else digest(array.chunks, array.dtype, chunks)

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 
 from daskweak._engine.config import logger
 from daskweak._engine.session import current, warn
@@ -45,5 +44,8 @@ class Iterations:
 
     def warn_unless_converged(self, remedy: str = "Raise max_iter, or tol.") -> None:
         if not self.converged:
+            # Here, since the readers use the engine too, and scikit-learn is slow to import.
+            from sklearn.exceptions import ConvergenceWarning
+
             message = f"{self.name} did not converge in {self.max_iter} iterations. {remedy}"
             warn(message, ConvergenceWarning)

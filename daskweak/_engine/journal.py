@@ -30,7 +30,7 @@ class Journal:
         self._opened: tuple[Location, zipfile.ZipFile] | None = None
         self._waiting: dict[str, bytes] = {}
         self._waiting_bytes = self._bytes = 0
-        self._written_at, self._is_full, self._has_failed = time.monotonic(), False, False
+        self._written_at, self._is_full = time.monotonic(), False
         found = folder.files()
         self._exists = bool(found)
         for file in found:
@@ -44,8 +44,7 @@ class Journal:
             return None
         with self._lock, suppress(*_UNREADABLE):
             if self._opened is None or self._opened[0] != file:
-                with file.open() as stream:
-                    self._opened = file, zipfile.ZipFile(io.BytesIO(stream.read()))
+                self._opened = file, zipfile.ZipFile(io.BytesIO(file.read_bytes()))
             return self._opened[1].read(key)
         return None
 
@@ -65,7 +64,6 @@ class Journal:
                 self.write()
 
     def write(self) -> None:
-        """A fit is worth more than its checkpoint, so a failure here doesn't end it."""
         with self._lock:
             waiting, self._waiting, self._waiting_bytes = self._waiting, {}, 0
             if not waiting:
@@ -75,15 +73,9 @@ class Journal:
                 for key, answer in waiting.items():
                     archive.writestr(key, answer)
             self._exists = True
-            try:
-                if self.folder.is_local:
-                    self.folder.make_folder()
-                with (self.folder / f"{time.time_ns()}-{uuid4().hex[:8]}.zip").open("wb") as file:
-                    file.write(content.getvalue())
-            except OSError as error:
-                if not self._has_failed:
-                    logger.warning("Cannot write a checkpoint to %s: %s", self.folder, error)
-                self._has_failed = True
+            file = self.folder / f"{time.time_ns()}-{uuid4().hex[:8]}.zip"
+            with suppress(FileNotFoundError):  # The same fit has just finished in another process.
+                file.write_bytes(content.getbuffer())
             self._written_at = time.monotonic()
 
     def remove(self) -> None:

@@ -22,10 +22,12 @@ from daskweak._types import TaskGraph
 # many cores busy. Data of this size is one block, 100 times as much about ten.
 _UNIT_BYTES = 2**19
 _MAX_BYTES = 32 * 2**20
+# Kernels number a block's rows in int32, and a block may be nearly three times the average.
+_MAX_ROWS = 2**29
 
 
 def even_bounds(n_rows: int, n_blocks: int) -> list[int]:
-    n_blocks = max(min(n_blocks, n_rows), 1)
+    n_blocks = max(min(n_blocks, n_rows), ceil(n_rows / _MAX_ROWS), 1)
     return [n_rows * i // n_blocks for i in range(n_blocks + 1)]
 
 
@@ -38,7 +40,7 @@ def count_blocks(nbytes: float) -> int:
 
 def block_bounds(chunks: Sequence[int], n_blocks: int) -> list[int]:
     """About `n_blocks` blocks along the chunks: small chunks are packed, large ones split."""
-    target = sum(chunks) / n_blocks
+    target = min(sum(chunks) / n_blocks, _MAX_ROWS)
     bounds, start = [0], 0
     for stop in accumulate(chunks):
         if stop - start >= 2 * target:

@@ -10,9 +10,8 @@ from dask.callbacks import Callback
 from dask.system import CPU_COUNT
 from dask.task_spec import DataNode
 from dask.typing import Key
-from distributed.system import MEMORY_LIMIT
 
-from daskweak._engine.config import memory_budget
+from daskweak._engine.config import memory_budget, own_memory_limit
 from daskweak._engine.progress import Progress
 from daskweak._engine.session import current
 from daskweak._types import TaskGraph
@@ -40,7 +39,7 @@ class Local:
 
     @cached_property
     def budget(self) -> int:
-        return memory_budget([MEMORY_LIMIT])
+        return memory_budget([own_memory_limit()])
 
     def compute(self, graph: TaskGraph, keys: Sequence[Key]) -> list[Any]:
         if len(graph) == 1:
@@ -58,7 +57,9 @@ class Local:
     def hold(self, graph: TaskGraph, keys: Sequence[Key]) -> list[Any]:
         return [DataNode(None, value) for value in self.compute(graph, keys)]
 
-    def detach(self, held: Sequence[Any]) -> list[Any]:
+    detach = hold
+
+    def spread(self, held: Sequence[Any]) -> list[Any]:
         return list(held)
 
     def on_each_process(self, function: Callable[..., None], *args: Any) -> None:

@@ -18,8 +18,9 @@ from daskweak._engine.blocks import Blocks, sized, unique_name
 from daskweak._engine.checkpoints import descent, lineage_of
 from daskweak._engine.checks import checked_matrix, checked_weights, require_kind, working_dtype
 from daskweak._engine.config import logger
-from daskweak._engine.schedulers import Scheduler, active_scheduler, local_scheduler
-from daskweak._engine.session import session
+from daskweak._engine.schedulers import Scheduler, active_scheduler, is_inside_task, local_scheduler
+from daskweak._engine.session import retrying, session
+from daskweak._engine.sizes import require_memory
 from daskweak._types import Float64s, Matrix, Values
 
 
@@ -62,7 +63,13 @@ class Rows(Blocks[Block]):
             format_bytes(self.scheduler.budget),
             "held in memory" if fits else "read again in every pass",
         )
-        return self.hold() if fits else self
+        if not fits:
+            return self
+        held, fair_share = self.hold(), self.n_rows / min(len(self), self.scheduler.n_processes)
+        # The blocks of a chunk are cut where it was read, which would leave other workers idle.
+        if held is not self and max(self.chunks or [0]) > 1.25 * fair_share:
+            return replace(held, nodes=self.scheduler.spread(held.nodes))
+        return held
 
     def transform(
         self, function: Callable[..., Matrix], *args: Any, n_features: int | None = None
@@ -90,6 +97,11 @@ class Rows(Blocks[Block]):
     def result(self, values: Blocks[Values], dtype: DTypeLike, width: int | None = None) -> Any:
         """Per-row `values` for the user: NumPy for input in memory, else dask, chunked as X is."""
         if self.chunks is None:
+            require_memory(
+                f"A result of {self.n_rows:,} × {width or 1:,} values",
+                2 * self.n_rows * (width or 1) * np.dtype(dtype).itemsize,
+                "Pass X as a dask array, which gives a lazy result.",
+            )
             return np.concatenate(values.gather(), dtype=dtype)
         return values.to_array(dtype, width).rechunk({0: self.chunks})
 
@@ -115,7 +127,8 @@ def is_sparse(X: Any) -> bool:
 def _estimate_bytes(X: Any, dtype: np.dtype[Any]) -> int:
     if not is_sparse(X):
         return int(X.size) * dtype.itemsize
-    part = X.blocks[int(np.argmax(X.chunks[0]))].compute() if isinstance(X, da.Array) else X
+    with retrying():
+        part = X.blocks[int(np.argmax(X.chunks[0]))].compute() if isinstance(X, da.Array) else X
     return int((part.nnz / part.shape[0] * (dtype.itemsize + 4) + 4) * X.shape[0])
 
 
@@ -123,7 +136,9 @@ def _plan(array: Any, nbytes: float, local: bool) -> tuple[list[int], Scheduler]
     n_blocks = layout.count_blocks(nbytes)
     if isinstance(array, da.Array):
         return layout.block_bounds(array.chunks[0], n_blocks), active_scheduler()
-    scheduler = local_scheduler() if local or n_blocks == 1 else active_scheduler()
+    # Inside a task, as in a search on joblib's dask backend, the other cores have their own fits.
+    stays_here = local or n_blocks == 1 or is_inside_task()
+    scheduler = local_scheduler() if stays_here else active_scheduler()
     return layout.even_bounds(array.shape[0], n_blocks), scheduler
 
 
@@ -205,7 +220,7 @@ def map_rows(
     if not isinstance(X, da.Array):
         with session("predict"):
             rows = open_rows(X, local=True)
-            return rows.result(rows.map(_apply, function), dtype)
+            return rows.result(rows.map(_apply, function), dtype, width)
     empty = np.empty((0,) if width is None else (0, width), dtype)
     return da.blockwise(
         partial(_apply_to_chunks, function, empty, is_sparse(X)),

@@ -11,6 +11,7 @@ import numpy as np
 
 from daskweak._engine.layout import stack
 from daskweak._engine.rows import Block, Rows, open_rows
+from daskweak._engine.sizes import require_memory
 from daskweak._kernels.scans import row_uniforms
 from daskweak._types import Float64s, Ints, Matrix, Values
 
@@ -21,6 +22,14 @@ _SAMPLE_BYTES = 64 * 2**20
 
 def new_seed(rng: np.random.Generator) -> int:
     return int(rng.integers(2**63))
+
+
+def require_sample_room(rows: Rows, size: int, parameter: str) -> None:
+    """For a sample whose size the user's `parameter` sets, before any pass."""
+    size = min(size, rows.n_rows)
+    # Merging holds up to twice the rows, each with its number, weight and priority.
+    nbytes = 2 * size * (rows.nbytes // rows.n_rows + 32)
+    require_memory(f"A sample of {size:,} rows", nbytes, f"Lower {parameter}.")
 
 
 def sample_size(rows: Rows, wanted: int, needed: int = 1) -> int:

@@ -9,11 +9,12 @@ import dask.threaded
 from dask.base import get_scheduler
 from dask.task_spec import Task
 from distributed import Client, get_worker
-from distributed.client import FutureCancelledError
 
 from daskweak._engine.cluster import Cluster
 from daskweak._engine.config import logger
+from daskweak._engine.detaching import WorkerLostError
 from daskweak._engine.local import Local
+from daskweak._engine.session import current, is_in_session, session
 
 T = TypeVar("T")
 Scheduler: TypeAlias = Local | Cluster
@@ -22,7 +23,7 @@ _SERIAL = ("sync", "synchronous", "single-threaded")
 _MAX_RESTARTS = 10
 
 
-def _inside_task() -> bool:
+def is_inside_task() -> bool:
     try:
         get_worker()
     except ValueError:
@@ -32,7 +33,7 @@ def _inside_task() -> bool:
 
 def local_scheduler() -> Local:
     """For rows that are already in this process, where a cluster's rounds would only cost time."""
-    serial = _inside_task() or dask.config.get("scheduler", None) in _SERIAL
+    serial = is_inside_task() or dask.config.get("scheduler", None) in _SERIAL
     return Local(dask.local.get_sync if serial else dask.threaded.get)
 
 
@@ -46,16 +47,27 @@ def active_scheduler() -> Scheduler:
     """The active client, else the scheduler in `dask.config`, else threads."""
     get = get_scheduler() or dask.threaded.get
     client = getattr(get, "__self__", None)
-    return Cluster(client) if isinstance(client, Client) else Local(get)
+    if not isinstance(client, Client):
+        return Local(get)
+    clusters: dict[Client, Cluster] = current().clusters
+    if client not in clusters:
+        clusters[client] = Cluster(client)
+    return clusters[client]
 
 
-def restart_if_lost(fit: Callable[[], T]) -> T:
-    """Run `fit`, from its start again if a lost worker held values that were detached."""
-    for _ in range(_MAX_RESTARTS):
-        try:
-            return fit()
-        except FutureCancelledError as error:
-            if error.reason == "scheduler-connection-lost":
-                raise
-            logger.warning("A worker was lost with part of a solver's state; starting again.")
-    return fit()
+def restart_if_lost(title: str, fit: Callable[[], T]) -> T:
+    """Run `fit` as a session, from its start again if a lost worker held detached values."""
+    if is_in_session():  # What was lost may be the outer fit's.
+        return fit()
+    with session(title):
+        for _ in range(_MAX_RESTARTS):
+            try:
+                return fit()
+            except WorkerLostError:
+                logger.warning("A worker was lost with part of a solver's state; starting again.")
+                current().release()
+        raise WorkerLostError(
+            f"{title} lost a worker, and its solver's state, {_MAX_RESTARTS} times. If the workers "
+            "run out of memory, lower daskweak.memory-budget. If they are short-lived, choose "
+            "the 'landmarks' graph, which keeps nothing on them that can't be computed again."
+        )

@@ -3,19 +3,21 @@
 import inspect
 import warnings
 from collections.abc import Callable, Hashable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary, WeakSet
 
 import dask
-from distributed import Future, span
+from distributed import Client, Future, span
 
 from daskweak._engine.progress import Progress
 from daskweak._engine.threads import serial_blas
 
 T = TypeVar("T")
+
+_RETRIES = 2
 
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
@@ -33,6 +35,14 @@ class Session:
     held_bytes: int = 0
     futures: WeakSet[Future] = field(default_factory=WeakSet)
     known: WeakKeyDictionary[Any, dict[Any, Any]] = field(default_factory=WeakKeyDictionary)
+    clusters: dict[Client, Any] = field(default_factory=dict)
+
+    def release(self) -> None:
+        """Blocks are freed as they go out of scope, but a traceback keeps every scope alive."""
+        for future in list(self.futures):
+            future.release()
+        self.known.clear()
+        self.held_bytes = 0
 
 
 _active: ContextVar[Session | None] = ContextVar("daskweak.session", default=None)
@@ -40,6 +50,15 @@ _active: ContextVar[Session | None] = ContextVar("daskweak.session", default=Non
 
 def current() -> Session:
     return _active.get() or Session(Progress(None))
+
+
+def is_in_session() -> bool:
+    return _active.get() is not None
+
+
+def retrying() -> AbstractContextManager[None]:
+    """Around a computation: a cluster tries a failed task again, since a read can fail once."""
+    return dask.annotate(retries=dask.get_annotations().get("retries", _RETRIES))
 
 
 def once(subject: object, question: Hashable, answer: Callable[[], T]) -> T:
@@ -56,7 +75,7 @@ def once(subject: object, question: Hashable, answer: Callable[[], T]) -> T:
 @contextmanager
 def session(title: str) -> Iterator[None]:
     """Wrap the passes of one call, such as a fit. Inside another session this just joins it."""
-    if _active.get() is not None:
+    if is_in_session():
         yield
         return
     # Left open, the span would also annotate the lazy results that outlive it.
@@ -70,7 +89,5 @@ def session(title: str) -> Iterator[None]:
         try:
             yield
         except BaseException:
-            # Blocks are freed as they go out of scope, but a traceback keeps every scope alive.
-            for future in list(state.futures):
-                future.release()
+            state.release()
             raise

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 from uuid import uuid4
 
 import dask
@@ -21,7 +22,7 @@ from scipy.sparse import csr_array
 from sklearn.model_selection import cross_val_score
 
 import daskweak
-from daskweak._engine import Sample, checkpointed, concurrently, open_rows, summaries
+from daskweak._engine import Sample, checkpointed, concurrently, named_input, open_rows, summaries
 from daskweak._engine.digests import digest
 from daskweak._engine.iterations import Iterations
 from daskweak._locations import Location
@@ -52,7 +53,7 @@ def folder(tmp_path):
 
 
 @pytest.fixture
-def interrupt(monkeypatch):
+def interrupt():
     """Runs a function until its fits have made so many iterations."""
     record = Iterations.record
 
@@ -64,8 +65,7 @@ def interrupt(monkeypatch):
                 raise Killed
             record(*args, **kwargs)
 
-        with monkeypatch.context() as patch, pytest.raises(Killed):
-            patch.setattr(Iterations, "record", counted)
+        with mock.patch.object(Iterations, "record", counted), pytest.raises(Killed):
             function(*args)
 
     return run
@@ -130,15 +130,25 @@ def test_a_store_rewritten_under_its_dask_name_starts_afresh(interrupt, answered
 def test_named_input_is_compared_by_its_name_and_first_chunk(interrupt, answered):
     reads = []
     counted = lazy(X).map_blocks(lambda block: reads.append(1) or block, meta=X[:0])
-    with dask.config.set({"daskweak.checkpoint-input": "job 1"}):
+    with named_input("job 1"):
         interrupt(lloyd().fit, counted)
-        assert len(reads) == counted.npartitions + 1
-        assert_as_without_checkpoint(lloyd(), lazy(X[::-1]))
-        with dask.config.set({"daskweak.checkpoint-input": "job 2"}):
-            lloyd().fit(counted)
+    assert len(reads) == counted.npartitions + 1
+    for name, rows in [("job 1", lazy(X[::-1])), ("job 2", counted), ("job 1", counted)]:
         assert answered() == []
-        lloyd().fit(counted)
+        with named_input(name):
+            assert_as_without_checkpoint(lloyd(), rows)
     assert answered() == [5]
+
+
+def test_the_fits_of_a_named_job_can_differ_after_their_first_chunk(answered):
+    folds = [lazy(np.vstack([X[:300], X[300:] * factor])) for factor in (1, 2)]
+    weights = [da.from_array(np.repeat([1, last], 600), 300) for last in (1, 5)]
+    with dask.config.set({"daskweak.checkpoint-keep": True}):
+        for weight in weights:
+            with named_input("job"):
+                for fold in folds:
+                    assert_as_without_checkpoint(lloyd(), fold, sample_weight=weight)
+    assert answered() == []
 
 
 def scaled(block, factor):
@@ -227,13 +237,13 @@ def test_a_record_stops_at_its_size(interrupt, answered, caplog):
     assert answered()[0] in (1, 2)
 
 
-def test_a_full_disk_costs_the_checkpoint_and_not_the_fit(monkeypatch, caplog):
-    def full(location, mode):
+def test_a_full_disk_ends_the_fit_with_its_cause(monkeypatch):
+    def full(*arguments):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(Location, "open", full)
-    assert_as_without_checkpoint(lloyd(), X)
-    assert caplog.text.count("No space left") == 1
+    monkeypatch.setattr(Location, "write_bytes", full)
+    with pytest.raises(OSError, match="No space left"):
+        lloyd().fit(X)
 
 
 def test_a_file_is_no_folder(folder):
@@ -267,7 +277,7 @@ def test_unseeded_fits_differ_though_their_records_are_kept():
 
 
 @pytest.mark.filterwarnings("ignore:There is no clear k")
-def test_the_fits_of_choose_k_share_one_record(interrupt, answered, folder, monkeypatch):
+def test_the_fits_of_choose_k_share_one_record(answered, folder):
     fit, arguments = KMeans.fit, (KMeans(random_state=None), X, [2, 3])
 
     def until_the_last(model, X):
@@ -275,8 +285,7 @@ def test_the_fits_of_choose_k_share_one_record(interrupt, answered, folder, monk
             raise Killed
         return fit(model, X)
 
-    with monkeypatch.context() as patch, pytest.raises(Killed):
-        patch.setattr(KMeans, "fit", until_the_last)
+    with mock.patch.object(KMeans, "fit", until_the_last), pytest.raises(Killed):
         choose_k(*arguments)
     n_files = len(list(folder.glob("*/*")))
     choose_k(*arguments)
