@@ -14,13 +14,12 @@ from typing import Any
 
 import numpy as np
 from numpy.random import Generator
-from scipy.sparse import csr_array, diags_array, vstack
+from scipy.sparse import csr_array, diags_array, safely_cast_index_arrays, triu, vstack
 
 from daskweak._algorithms.centers import seeding
 from daskweak._algorithms.graphs import spectra
 from daskweak._algorithms.graphs.anchors import Places
 from daskweak._algorithms.graphs.balance import Moments, count_labels, one_hot
-from daskweak._algorithms.graphs.explicit import matrix_graph
 from daskweak._algorithms.graphs.extensions import (
     SHARPNESS,
     Interpolation,
@@ -58,7 +57,14 @@ def _memberships(index: Index, k: int, X: Matrix) -> csr_array:
 
 
 def _gram(Z: csr_array) -> csr_array:
-    return csr_array(Z.T @ Z)
+    """With narrow indices: it can have millions of entries."""
+    gram = csr_array(Z.T @ Z)
+    gram.indices, gram.indptr = safely_cast_index_arrays(gram)
+    return gram
+
+
+def _upper_gram(Z: csr_array) -> csr_array:
+    return triu(_gram(Z), format="csr")
 
 
 def _of_labelled(lookup: Any, codes: Ints, n_classes: int) -> tuple[csr_array, Float64s, Float64s]:
@@ -119,7 +125,7 @@ class LandmarkGraph(Graph):
         points = points[first_copies(points)]
 
         recall = 1 if points.shape[0] <= _EXACT_UP_TO else _RECALL
-        grouped = group(open_rows(points, local=True), k, recall == 1, rng)
+        grouped = group(open_rows(points, local=True), k, recall == 1, rng, whole=True)
         grouped = calibrated(grouped, None, k, recall, rng)
         index = Index.of(grouped)
         X, search = rows.field("X"), partial(_memberships, index, k)
@@ -154,14 +160,15 @@ class LandmarkGraph(Graph):
     @cached_property
     def _gram(self) -> csr_array:
         """ZᵀZ. Unless Z is held, this is the one pass of a fit that searches for every row."""
-        return self.memberships.reduce(_gram)
+        upper = self.memberships.reduce(_upper_gram, fan_in=2)
+        return csr_array(upper + triu(upper, 1).T)
 
     @property
     def _tying_places(self) -> Places | None:
         return self.places if self.ties else None
 
     def _graph(self, gram: csr_array) -> SparseGraph:
-        return matrix_graph(self.places.grouped.rows.aligned(gram), loops=True)
+        return SparseGraph.whole(self.places.grouped.rows.aligned(gram))
 
     def _field(self, vectors: Blocks[Float64s]) -> ExtendedField:
         values = np.vstack(vectors.gather())

@@ -90,6 +90,10 @@ def _piece(
     return Piece(start, matrix, matrix.sum(axis=1), ghosts, exports)
 
 
+def _whole_piece(weights: sparse.csr_array) -> Piece:
+    return Piece(0, weights, weights.sum(axis=1), np.empty(0, np.int64), {})
+
+
 def _partners(piece: Piece) -> list[list[int]]:
     return [sorted(piece.exports)]
 
@@ -123,7 +127,16 @@ class SparseGraph:
         edges, bounds = edges.shared(), list(edges.bounds)
         everyone = [list(range(len(edges)))] * len(edges)
         incoming = exchange(getitem, edges.map(_reversed, bounds).shared(), routes=everyone)
-        pieces = edges.map(_piece, incoming, edges.each(edges.spans), bounds, join).hold()
+        return SparseGraph._of(edges.map(_piece, incoming, edges.each(edges.spans), bounds, join))
+
+    @staticmethod
+    def whole(weights: Blocks[sparse.csr_array]) -> SparseGraph:
+        """From one block with a symmetric W. `of` would need eight times its size on the way."""
+        return SparseGraph._of(weights.map(_whole_piece))
+
+    @staticmethod
+    def _of(pieces: Blocks[Piece]) -> SparseGraph:
+        pieces = pieces.hold()
         return SparseGraph(pieces, pieces.field("exports").hold(), pieces.reduce(_partners))
 
     @property

@@ -114,9 +114,13 @@ def _improve(lists: Lists, candidates: Candidates, queries: Queries) -> Lists:
     return lists
 
 
-def group(rows: Rows, k: int, exact: bool, rng: Generator) -> Grouped:
-    """Group `rows` by cell, for a search of the k nearest. Equal rows share a block."""
-    n_blocks = count_graph_blocks(search_bytes(rows.n_rows, rows.nbytes // rows.n_rows, k))
+def group(rows: Rows, k: int, exact: bool, rng: Generator, *, whole: bool = False) -> Grouped:
+    """Group `rows` by cell, for a search of the k nearest. Equal rows share a block.
+
+    With `whole`, there is only one.
+    """
+    nbytes = search_bytes(rows.n_rows, rows.nbytes // rows.n_rows, k)
+    n_blocks = 1 if whole else count_graph_blocks(nbytes)
     cells = ONE_CELL if rows.is_sparse or (exact and n_blocks == 1) else find_cells(rows, rng)
     if rows.is_sparse and n_blocks > 1:
         regrouping = regroup(rows.map(_hash_keys, 16 * n_blocks), 16 * n_blocks, n_blocks)
