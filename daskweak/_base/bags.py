@@ -9,13 +9,15 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from daskweak._algorithms.bags.bag_rows import BagRows
+from daskweak._algorithms.bags.bag_samples import choose_bags
+from daskweak._algorithms.linear.solver import totals_by_class
 from daskweak._base import inputs
 from daskweak._base.estimator import Classifier, Estimator
 from daskweak._data.bag_values import in_order_of
 from daskweak._data.bags import Bags
 from daskweak._data.columns import listing
 from daskweak._engine import checked_weights, map_rows, open_rows
-from daskweak._types import Float64s, Matrix, Values
+from daskweak._types import Float64s, Ints, Matrix, Values
 
 
 def _as_bags(bags: Any) -> Bags:
@@ -112,6 +114,19 @@ class BaseBagClassifier(BagEstimator, Classifier):
                 "bag. For sets of labels, use MIMLBoost or MIMLSVM."
             )
         return self._bag_column(y, "y", len(bags))
+
+    def _at_most(
+        self, n_bags: int, bags: Bags, codes: Ints, weights: Float64s, seed: int
+    ) -> tuple[Bags, Ints, Float64s]:
+        """So many bags, none without weight, and weighted so that the classes keep their shares."""
+        counted, n_classes = np.where(weights > 0, codes, -1), len(self.classes_)
+        kept = choose_bags(np.ones(len(bags), np.int64), n_bags, seed, counted)
+        if len(kept) == len(bags):
+            return bags, codes, weights
+        totals = totals_by_class(codes, weights, n_classes)
+        codes, weights = codes[kept], weights[kept]
+        gains = totals / totals_by_class(codes, weights, n_classes)
+        return bags[kept], codes, weights * gains[codes]
 
     def score(self, bags: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The share of bags that `predict` gets right. y defaults to their own labels."""

@@ -16,6 +16,8 @@ from daskweak._types import Ints, Values
 
 # Large enough to dwarf a task's overhead; small enough for a few to share a 1 GiB worker.
 _BLOCK_SIZE = 32 * 2**20
+# What is computed from a narrow row, such as a label, takes many times its size.
+_MOST_ROWS = 2**20
 
 
 def max_block_rows(row_shape: Sequence[int], dtype: DTypeLike) -> int:
@@ -27,7 +29,8 @@ def max_block_rows(row_shape: Sequence[int], dtype: DTypeLike) -> int:
 def rows_per_block(shape: Sequence[int], dtype: DTypeLike, multiple_of: int = 1) -> int:
     """The height that cuts an array into nearly equal blocks of at most the configured size."""
     n_units = max(1, math.ceil(shape[0] / multiple_of))
-    n_blocks = math.ceil(n_units / max_block_rows((multiple_of, *shape[1:]), dtype))
+    most_units = min(max_block_rows((multiple_of, *shape[1:]), dtype), _MOST_ROWS // multiple_of)
+    n_blocks = math.ceil(n_units / max(most_units, 1))
     return math.ceil(n_units / n_blocks) * multiple_of
 
 

@@ -2,7 +2,6 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from daskweak._algorithms.bags.bag_samples import choose_bags
 from daskweak._algorithms.bags.committee import MEMBERS, N_FOLDS, Convened, WitnessConcepts, convene
 from daskweak._algorithms.bags.concepts import find_negative
 from daskweak._algorithms.bags.experts import Labels
@@ -81,7 +80,7 @@ class BagClassifier(ConceptClassifier):
         """
         bags, codes, weights = self._training_set(bags, y, sample_weight)
         rng = self._generator()
-        bags, codes, weights = self._at_most_max_bags(bags, codes, weights, new_seed(rng))
+        bags, codes, weights = self._at_most(self.max_bags, bags, codes, weights, new_seed(rng))
         groups = group_codes(self._kinship(bags), codes, self.classes_)
         labels = Labels(
             codes, weights / weights.mean(), groups, deal_folds(codes, groups, N_FOLDS, rng)
@@ -117,19 +116,6 @@ class BagClassifier(ConceptClassifier):
 
     def _n_derived(self, bags: Bags) -> int:
         return bags.instances.shape[1] + 1024 * len(bags) // bags.instances.shape[0]
-
-    def _at_most_max_bags(
-        self, bags: Bags, codes: Ints, weights: Float64s, seed: int
-    ) -> tuple[Bags, Ints, Float64s]:
-        """Without those of no weight, and weighted so that the classes keep their shares."""
-        counted, n_classes = np.where(weights > 0, codes, -1), len(self.classes_)
-        kept = choose_bags(np.ones(len(bags), np.int64), self.max_bags, seed, counted)
-        if len(kept) == len(bags):
-            return bags, codes, weights
-        totals = totals_by_class(codes, weights, n_classes)
-        codes, weights = codes[kept], weights[kept]
-        gains = totals / totals_by_class(codes, weights, n_classes)
-        return bags[kept], codes, weights * gains[codes]
 
     def _keep_concepts(self, found: Convened, codes: Ints) -> None:
         negative = self._known_negative()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -157,14 +158,24 @@ class BagRows:
         scores, rows = map(np.concatenate, zip(*parts, strict=True))
         return _peaks(scores, rows, self._first_pieces)
 
-    def merged(self, parts: Sequence[Values], merge: OfRuns) -> Values:
-        """From each block's rows for its pieces, a row for each bag."""
-        return merge(np.concatenate(parts), self._first_pieces)
+    def reduce(
+        self, reduction: Reduction, finish: Callable[[Values], Values] = np.asarray
+    ) -> Values:
+        """One pass: `finish` of a row for each bag, on the client.
 
-    def reduce(self, reduction: Reduction) -> Values:
-        """One pass: a row for each bag, on the client."""
-        parts = self.rows.map(_reduce_block, self.pieces, reduction)
-        return self.merged(parts.gather(), reduction.merge)
+        Each block's rows are dropped as they go into the table, which so is there only once.
+        """
+        parts = deque(self.rows.map(_reduce_block, self.pieces, reduction).gather())
+        last = parts[0][:1]
+        like = finish(last)
+        table, n_begun = np.empty((len(self), *like.shape[1:]), like.dtype), 0
+        for pieces in self._pieces:
+            part = parts.popleft()
+            if pieces.bags.start < n_begun:
+                joined = reduction.merge(np.concatenate([last, part[:1]]), np.array([0, 2]))
+                part = np.concatenate([joined, part[1:]])
+            table[pieces.bags], last, n_begun = finish(part), part[-1:], pieces.bags.stop
+        return table
 
     def to_array(self, reduction: Reduction, dtype: DTypeLike, width: int) -> da.Array:
         """`reduce` as a recipe (n_bags, width), with a chunk for each block in which bags start."""

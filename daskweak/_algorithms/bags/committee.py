@@ -132,7 +132,7 @@ def convene(bags: BagRows, labels: Labels, survey: Survey, rng: Generator) -> Co
     experts: list[Callable[[], tuple[Any, Float64s]]] = [
         partial(grow_forest, summary, labels.codes, labels.weights, labels.groups, own[0]),
         partial(kernel_ridge, summary, labels, _SUMMARY_BAG_GAMMA, own[1]),
-        partial(linear_ridge, mean_map.astype(np.float64), labels),
+        partial(linear_ridge, mean_map, labels),
         partial(kernel_ridge, miles, labels, _MILES_BAG_GAMMA, own[2]),
     ]
     (forest, of_summary, of_mean_map, of_miles), scores = zip(*concurrently(experts), strict=True)

@@ -63,9 +63,8 @@ class Embedding(ABC):
 
     def gather(self, bags: BagRows) -> Floats:
         """One pass: the same on the client."""
-        return _finished(
-            self, bags.rows.dtype, bags.reduce(Reduction(self.parts, self.merge, self.scratch))
-        )
+        reduction = Reduction(self.parts, self.merge, self.scratch)
+        return bags.reduce(reduction, partial(_finished, self, bags.rows.dtype))
 
 
 def _finished(embedding: Embedding, dtype: DTypeLike, parts: Floats) -> Floats:

@@ -28,20 +28,29 @@ class Labels(NamedTuple):
     folds: Ints
 
 
-def linear_ridge(features: Float64s, labels: Labels) -> tuple[LinearModel, Float64s]:
+def linear_ridge(features: Floats, labels: Labels) -> tuple[LinearModel, Float64s]:
     """Least squares for the classes' indicators, and each fold's scores by the other folds."""
     targets = np.eye(labels.codes.max() + 1)[labels.codes]
-    origin = features.mean(axis=0)
-    Z = np.column_stack([features - origin, np.ones(len(features))])
-    penalty = _RIDGE * (squared_norms(Z[:, :-1]).mean() or 1)
-    penalties = np.diag(np.append(np.full(len(origin), penalty), 0))
-    weighted = Z.T * labels.weights
-    gram, moments, held_out = weighted @ Z + penalties, weighted @ targets, np.empty_like(targets)
-    for fold in np.unique(labels.folds):
-        own = labels.folds == fold
-        part = weighted[:, own]
-        factor = cho_factor(gram - part @ Z[own], check_finite=False)
-        held_out[own] = Z[own] @ cho_solve(factor, moments - part @ targets[own])
+    origin = features.mean(axis=0, dtype=np.float64)
+    folds = [np.flatnonzero(labels.folds == fold) for fold in np.unique(labels.folds)]
+
+    # A fold at a time, since copies of the whole table would be the peak of a fit's memory.
+    def design(own: Ints) -> Float64s:
+        return np.column_stack([features[own] - origin, np.ones(len(own))])
+
+    def normal_equations(own: Ints) -> tuple[Float64s, Float64s, float]:
+        Z = design(own)
+        weighted = Z.T * labels.weights[own]
+        return weighted @ Z, weighted @ targets[own], squared_norms(Z[:, :-1]).sum()
+
+    parts = [normal_equations(own) for own in folds]
+    gram, moments, squares = map(sum, zip(*parts, strict=True))
+    penalty = _RIDGE * (squares / len(features) or 1)
+    gram += np.diag(np.append(np.full(len(origin), penalty), 0))
+    held_out = np.empty_like(targets)
+    for own, (own_gram, own_moments, _) in zip(folds, parts, strict=True):
+        factor = cho_factor(gram - own_gram, check_finite=False)
+        held_out[own] = design(own) @ cho_solve(factor, moments - own_moments)
     theta = cho_solve(cho_factor(gram), moments)
     return LinearModel(theta[:-1].T.copy(), theta[-1] - origin @ theta[:-1]), held_out
 
