@@ -53,7 +53,7 @@ def segments() -> Iterator[Row]:
 
 def shifts() -> Iterator[Row]:
     rng = np.random.default_rng(0)
-    sizes = (30, 30, 200), (30, 5000, 200), (5000, 30, 500), (5000, 1000, 200), (10**6, 10**6, 3)
+    sizes = (5000, 30, 300), (30, 30, 100), (30, 5000, 100), (5000, 1000, 100), (10**6, 10**6, 2)
     for n_fit, n_new, n_trials in sizes:
         alarms = caught = 0
         for trial in range(n_trials):

@@ -35,7 +35,7 @@ def _spelling(cell: Any) -> str:
     if isinstance(cell, bytes):
         return cell.decode(errors="backslashreplace")
     # A float too large to be exact must not pass for the whole number next to it.
-    is_exact = isinstance(cell, float | np.floating) and abs(cell) < 2**53
+    is_exact = isinstance(cell, float | np.floating) and abs(float(cell)) < 2**53
     if (is_exact or isinstance(cell, Decimal)) and cell == int(cell):
         return str(int(cell))
     return str(cell).removesuffix(" 00:00:00") if isinstance(cell, pd.Timestamp) else str(cell)

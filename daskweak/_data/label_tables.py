@@ -134,7 +134,7 @@ def _is_unnamed(name: Any) -> bool:
 
 def _likeliest(owners: _Owners, n_ids: int | None, names: tuple[str, ...]) -> Any:
     """The column that matches most ids; among close ones, the index or one named like the ids."""
-    counts = {name: _count(own) for name, own in owners.items()}
+    counts: dict[Any, float] = {name: _count(own) for name, own in owners.items()}
     # A column without a name may hold row numbers that were saved with the table.
     counts = {n: c / 2 if _is_unnamed(n) and c != n_ids else c for n, c in counts.items()}
     most = max(counts.values())
@@ -204,7 +204,7 @@ class ById:
 
     def of(self, ids: pd.Index) -> Values:
         """Objects if any of the ids has no value, which is then None."""
-        values = np.append(self.agreed.to_numpy(object), None)[self.agreed.index.get_indexer(ids)]
+        values = np.array([*self.agreed, None], object)[self.agreed.index.get_indexer(ids)]
         if pd.isna(values).any():
             return values
         return np.asarray(pd.Series(values, dtype=object).infer_objects().to_numpy())

@@ -135,7 +135,7 @@ class Contrasts:
             return np.asarray(np.abs(first - second) * is_found * s.n_inside / self._sampled)
 
         by_cut, by_range = strengths(*below, _CUTS), strengths(within[0], within[1], _RANGES)
-        for c in np.flatnonzero(np.maximum(by_cut, by_range) >= _LEAST_STRENGTH):
+        for c in np.flatnonzero(np.maximum(by_cut, by_range) >= _LEAST_STRENGTH).tolist():
             if by_range[c] > _RANGE_GAIN * by_cut[c]:
                 span = ordered[np.searchsorted(ordered, tops[start[c]], "right")], tops[stop[c]]
                 phrase = partial(_between, column.kind, span, within[0][c], within[1][c])

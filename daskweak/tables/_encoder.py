@@ -154,7 +154,7 @@ class TableEncoder(TransformerMixin, Estimator):
         self._recipe, self._filling = recipe, Filling.fit(gapped, ~recipe.marks)
         self._profile = Profile.from_survey(survey, list(used.values()))
         self._columns, self.n_features_in_ = table.names, len(table.names)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if table.has_names:
             self.feature_names_in_ = np.array(table.names, object)
         return table

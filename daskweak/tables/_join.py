@@ -127,7 +127,7 @@ class _Found(NamedTuple):
 
 
 def _as_ids(ids: Any) -> Any:
-    column = inputs.as_lazy(ids)
+    column: Any = inputs.as_lazy(ids)
     if column is None:
         is_plain = isinstance(getattr(ids, "dtype", None), np.dtype)
         column = np.asarray(ids, None if is_plain else object)

@@ -111,7 +111,7 @@ class Table:
 
 
 def _as_array(X: Any) -> Any:
-    array = inputs.as_lazy(X)
+    array: Any = inputs.as_lazy(X)
     meta = X if array is None else array._meta
     if hasattr(meta, "tocsr"):
         raise ValueError("A sparse matrix is not supported as a table. Pass dense columns.")

@@ -64,7 +64,8 @@ class ColumnProfile:
     @staticmethod
     def of(column: Column, survey: Survey) -> ColumnProfile:
         empty = column.empty
-        values, filled = column.values[~empty], None
+        values = column.values[~empty]
+        filled: Measurements | Categories | VectorParts | None = None
         if column.kind == "category":
             counts = survey.counts[column.name]
             filled = Categories.of(values, None if counts is None else sorted(counts.index))
