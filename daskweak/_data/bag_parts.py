@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+import dask
 import dask.array as da
+import numpy as np
 
 from daskweak._data.blocks import offsets_of
 from daskweak._data.columns import listing
@@ -64,6 +66,27 @@ def _check_instances(name: Any, bag: Any) -> None:
         )
     if bag.dtype.kind not in "biuf":
         raise ValueError(f"Bag {name!r} has dtype {bag.dtype}. Instances must be numbers.")
+
+
+def finite_instances(instances: da.Array, offsets: Ints, ids: Values, source: object) -> da.Array:
+    """The same array, but computing a block with NaN or infinity is an error that names the bag."""
+    if instances.dtype.kind != "f":
+        return instances
+    starts = da.from_array(offsets_of(instances.chunks[0])[:-1, None], chunks=1)
+    bags = dask.delayed((offsets, ids, str(source)), traverse=False)
+    return da.map_blocks(_finite, instances, starts, bags, chunks=instances.chunks, meta=instances)
+
+
+def _finite(block: Values, start: Ints, bags: tuple[Ints, Values, str]) -> Values:
+    if (is_finite := np.isfinite(block)).all():
+        return block
+    (offsets, ids, source), (row, column) = bags, divmod(int(is_finite.argmin()), block.shape[1])
+    bag = np.searchsorted(offsets, start.item() + row, side="right") - 1
+    raise ValueError(
+        f"{source}: bag {ids.item(bag)!r} holds {block[row, column]} in instance "
+        f"{start.item() + row - offsets[bag]}, feature {column} (both from 0), but features must "
+        "be finite numbers. Remove the instance, or fill in its value."
+    )
 
 
 def instances_key(name: Any, arrays: Mapping[str, Any], key: str | None) -> str:

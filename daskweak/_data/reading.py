@@ -10,6 +10,7 @@ import numpy as np
 import zarr
 
 from daskweak._data import bag_files, table_stores
+from daskweak._data.bag_parts import finite_instances
 from daskweak._data.bags import Bags, bags_from_columns
 from daskweak._data.blocks import offsets_of, rows_per_block
 from daskweak._data.columns import Columns, extra_roles, label_roles, listing
@@ -133,7 +134,8 @@ def open_input(
 
     Text is parsed into `scratch`; its features go to `matrix` instead, if that is given. With
     `files_are_bags`, each file of a folder or glob is a bag unless a bag column is named; if it is
-    None, that holds for files of arrays only.
+    None, that holds for files of arrays only. Bags from table files come as a table with the role
+    "bag", for `bags_of`.
     """
     has_bag_column = wanted.roles.get("bag") is not None
     if has_bag_column and wanted.roles.get("id") is not None:
@@ -145,7 +147,7 @@ def open_input(
     if files_are_bags is None:
         files_are_bags = kind in ARRAY_FILES and (len(files) > 1 or location.is_folder())
     files_are_bags = files_are_bags and not has_bag_column and _may_be_bags(kind, location, files)
-    spool = Spool(scratch, dialect, as_frame and not files_are_bags, wanted.text, matrix)
+    spool = Spool(scratch, dialect, as_frame, wanted.text, matrix)
     roles = {**wanted.roles, **extra_roles(extras)}
     columns = replace(wanted, roles=roles, finds_coordinates=files_are_bags)
 
@@ -156,14 +158,16 @@ def open_input(
     if files_are_bags or len(files) > 1:
         parts = bag_files.read_files(files, key, list(map(str, extras)), finds_coordinates=True)
         bags = Bags(*parts[:2], ids=parts.per_bag["ids"], extras=parts.extras)
-        data = bags if files_are_bags else bags.instances
+        data = _checked(bags, location) if files_are_bags else bags.instances
     elif kind == "npy":
         data = read_npy(files[0])
     elif kind == "zarr" and not _is_table_store(location):
         data = _read_zarr(location, key)
     else:
         data = _read_with_roles(kind, files[0] if files else location, columns, spool, key)
-        return data.as_frame() if as_frame and isinstance(data, Table) else data
+        if isinstance(data, Bags):
+            return _checked(data, location)
+        return data.as_frame() if as_frame else data
     if isinstance(data, da.Array) and data.ndim == 2:
         table = split_matrix(data, columns, location)
         return table.as_frame() if as_frame else table
@@ -178,6 +182,11 @@ def _may_be_bags(kind: Format, location: Location, files: list[Location]) -> boo
     if kind == "archive" and len(files) == 1:
         return usual(bag_files.members_of(files[0]), USUAL_NAMES["bag"]) is None
     return kind in ARRAY_FILES or (kind in ("csv", "parquet") and files != [location])
+
+
+def _checked(bags: Bags, location: Location) -> Bags:
+    """As with the cells of a table, a bad value is reported where the user can find it."""
+    return bags.with_instances(finite_instances(bags.instances, bags.offsets, bags.ids, location))
 
 
 def _is_table_store(location: Location) -> bool:
@@ -224,15 +233,15 @@ def _unpacked(scratch: Location | None, array: Any) -> Any:
     return array
 
 
-def _bag_a_file(table: Table, files: list[Location], sizes: list[int]) -> Bags:
-    """Labels and groups, if they are named, are columns of every file."""
+def _bag_a_file(table: Table, files: list[Location], sizes: list[int]) -> Table:
+    """The table with a bag column, which holds the name of each row's file."""
     ids = np.array(bag_files.ids_of(files), object)
     if 0 in sizes:
         raise ValueError(f"Bag {ids[sizes.index(0)]!r} has no instances. Leave it out.")
     bag = da.arange(sum(sizes), chunks=(table.heights,)).map_blocks(
         _owners, ids, offsets_of(sizes), meta=ids[:0]
     )
-    return bags_of(replace(table, by_role={"bag": bag, **table.by_role}))
+    return replace(table, by_role={"bag": bag, **table.by_role})
 
 
 def _owners(rows: Values, ids: Values, offsets: Values) -> Values:

@@ -19,9 +19,9 @@ from daskweak import read
 from daskweak._data.columns import Columns
 from daskweak._data.converting import convert
 from daskweak._data.frames import partition_heights
-from daskweak._data.reading import open_input
+from daskweak._data.reading import bags_of, open_input
 from daskweak._locations import Location
-from daskweak.mil import Bags
+from daskweak.mil import BagEmbedding, Bags
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -248,9 +248,10 @@ def test_each_file_of_a_folder_is_a_bag_with_its_coordinates(suffix):
         else:
             WRITERS[f"t.{suffix}"](path, features=X[rows], coords=place)
     bags = open_input(Location.of("slides"), Columns(), files_are_bags=True)
+    bags = bags if isinstance(bags, Bags) else bags_of(bags)
     assert (bags.ids.tolist(), bags.sizes.tolist(), bags.labels) == (["007", "s.2"], [13, 7], None)
     assert_array_equal(bags.instances, X)
-    assert_array_equal(np.column_stack(list(bags.extras.values())).ravel(), np.arange(40))
+    assert_array_equal(np.column_stack(dask.compute(*bags.extras.values())).ravel(), np.arange(40))
 
 
 def test_a_folder_of_arrays_is_bags_or_rows():
@@ -260,6 +261,13 @@ def test_a_folder_of_arrays_is_bags_or_rows():
     assert read(".").sizes.tolist() == [4, 16]
     assert_array_equal(open_input(Location.of("."), Columns()).X, X)
     assert open_input(Location.of("b.npy"), Columns(), files_are_bags=True).ids.tolist() == ["b"]
+
+
+def test_a_gap_in_a_file_is_reported_with_its_bag():
+    np.save("a.npy", X[:9])
+    np.save("b.npy", np.where(X[13, 2] == X, np.nan, X)[9:])
+    with pytest.raises(ValueError, match="bag 'b' holds nan in instance 4, feature 2"):
+        BagEmbedding().fit_transform(read(".")).compute()
 
 
 def test_bags_with_other_labels_or_instances():
@@ -317,3 +325,17 @@ def test_workers_read_parsed_text(cluster):
     FRAME.to_csv("t.csv", index=False)
     assert_frame_equal(read("t.csv", frame=True).compute(), FRAME)
     assert converted("t.csv", id="id").ids.compute().tolist() == FRAME["id"].tolist()
+
+
+@pytest.mark.parametrize("name", ["t.csv.gz", "t.csv.xz", "t.npz"])
+def test_conversion_within_an_object_store(s3, name):
+    if name == "t.npz":
+        np.savez_compressed(name, X=X, id=FRAME["id"].tolist())
+    else:
+        getattr(FRAME, f"to_{name.split('.')[1]}")(name, index=False)
+    source, store = Location.of(f"{s3}/{name}"), Location.of(f"{s3}/store.zarr")
+    source.write_bytes(Path(name).read_bytes())
+    convert(source, store, False, Columns({"id": "id"}))
+    table = read(store.url)
+    assert_array_equal(table.X, X)
+    assert table.ids.compute().tolist() == FRAME["id"].tolist()
