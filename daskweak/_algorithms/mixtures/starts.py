@@ -16,7 +16,7 @@ from daskweak._algorithms.mixtures.regularisation import Regulariser, spread
 from daskweak._engine import Rows, Sample, sample, sample_size
 from daskweak._kernels.gaussians import group_moments
 from daskweak._kernels.prototypes import Prototypes
-from daskweak._types import Float64s, Ints
+from daskweak._types import Float64s, Floats, Ints
 
 METHODS = ("kmeans", "k-means++", "random_from_data", "random")
 
@@ -63,9 +63,9 @@ class Starts:
         clusters = [clusters_of(data, labels, self.k, self.kind.diagonal) for labels in partitions]
         # One regulariser for all, or their likelihoods could not be compared.
         regulariser = Regulariser.of(self.kind, spread(data.X, clusters[0]), self.reg_covar)
-        starts = [regulariser.mixture(components) for components in clusters]
         if self.method == "kmeans" and not self.given.parts:
-            starts[0] = self._or_merged(starts[0], data, regulariser, rng)
+            clusters[0] = self._or_merged(clusters[0], data, regulariser, rng)
+        starts = [regulariser.mixture(components) for components in clusters]
         if self.given.covariances is not None:
             # What collapsed in the partition has no bearing on the given covariances.
             starts = [(mixture, regulariser) for mixture, _ in starts]
@@ -76,13 +76,16 @@ class Starts:
         return [em.start(self.given.override(mixture), own, max_iter) for mixture, own in starts]
 
     def _or_merged(
-        self, usual: em.Start, data: Sample, regulariser: Regulariser, rng: Generator
-    ) -> em.Start:
+        self, usual: Components, data: Sample, regulariser: Regulariser, rng: Generator
+    ) -> Components:
         """The start from merged pieces instead, if that is clearly likelier after a few steps."""
         if (labels := merged_division(data, self.k, rng)) is None:
             return usual
-        rival = regulariser.mixture(clusters_of(data, labels, self.k, self.kind.diagonal))
-        ours, theirs = (em.start(*start, _TRIAL_STEPS) for start in (usual, rival))
+        rival = clusters_of(data, labels, self.k, self.kind.diagonal)
+        # Or a component that lies flat on one value of a rounded column would win any trial.
+        ridges = np.maximum(regulariser.ridges, _rounding_variances(data.X))
+        judge = replace(regulariser, ridges=ridges, is_noise=True)
+        ours, theirs = (em.start(*judge.mixture(start), _TRIAL_STEPS) for start in (usual, rival))
         em.converge(data.rows(), [ours, theirs], _CLEAR_GAIN / 10)
         by_chance = ours.mixture.n_parameters / self.k / len(data)
         return rival if theirs.lower_bound > ours.lower_bound + _CLEAR_GAIN + by_chance else usual
@@ -116,6 +119,13 @@ def clusters_of(data: Sample, labels: Ints, k: int, diagonal: bool) -> Component
     heaviest[labels[by_weight]] = by_weight
     pivots = data.X[heaviest].astype(np.float64)
     return Components.of(group_moments(data.X, data.weights, labels, pivots, diagonal), pivots)
+
+
+def _rounding_variances(X: Floats) -> Float64s:
+    """Of an error that is uniform over each column's least step; 0 for a constant column."""
+    steps = np.diff(np.sort(X, axis=0), axis=0).astype(np.float64)
+    least = steps.min(axis=0, where=steps > 0, initial=steps.max())
+    return np.where(steps.any(axis=0), least**2 / 12, 0)
 
 
 def _nearest(data: Sample, centers: Float64s) -> Ints:
