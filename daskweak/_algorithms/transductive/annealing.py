@@ -32,6 +32,8 @@ from daskweak._types import Float64s, Ints
 _FIRST_WEIGHT = 0.015
 _STAGES, _ROUNDS_PER_STAGE = 7, 3
 _BOLD_COST = 0.05
+# A class starves on this part of the rows that both its share and the hunch give it.
+_STARVED, _AGREEMENT = 0.25, 0.9
 _SOLVER_STEPS = 1000
 # Rounds on the way need only a rough model. On all rows, each further digit costs passes.
 _ROUGH_TOL, _ALL_ROWS_TOL, _FINE_TOL = 1e-3, 1e-5, 1e-7
@@ -64,7 +66,7 @@ class Annealer:
         if self.goal.weight == 0 or len(self._unlabelled) == 0:
             solution = self._supervised(self.goal)
         else:
-            solution = min(self._ends(), key=self._value)
+            solution = self._choose(sorted(self._ends(), key=self._value))
         tol = _FINE_TOL if rows is None else _ALL_ROWS_TOL
         return self._model(self._settle(rows, self.goal, solution, loop, tol))
 
@@ -125,6 +127,23 @@ class Annealer:
         return replace(
             self.objective, costs=self.objective.costs * _BOLD_COST * totals.mean() / totals
         )
+
+    def _choose(self, ends: list[Solution]) -> Solution:
+        """The lowest, unless it starves a class while another end and the hunch agree to feed it.
+
+        With very few labels, a narrow kernel's cheapest boundary is a ring around each but one.
+        """
+        if self.hunch is None:
+            return ends[0]
+        guesses = self.hunch[np.asarray(self.data.y) < 0]
+        totals = self._totals(guesses)
+        least = _STARVED * np.minimum(totals, self.shares * totals.sum())
+        for end in ends:
+            codes = self._label(end, self.goal.bound).codes
+            is_backed = end is ends[0] or np.mean(codes == guesses) >= _AGREEMENT
+            if is_backed and (self._totals(codes) >= least).all():
+                return end
+        return ends[0]
 
     def _value(self, solution: Solution) -> float:
         """The objective, with what it costs to miss the shares."""
