@@ -7,12 +7,23 @@ import numpy as np
 from scipy.linalg import eigh
 
 from daskweak._data.records import stored
+from daskweak._engine import require_memory
 from daskweak._kernels.matrices import by_slabs
 from daskweak._kernels.prototypes import Prototypes
 from daskweak._types import Float64s, Floats, Matrix
 
 # Directions of the landmarks' kernel below this share of the largest are rounding noise.
 _RANK_TOLERANCE = 1e-10
+# For each pair of landmarks: the distance, the kernel, an eigenvector's entry and LAPACK's room.
+_PAIR_BYTES = 40
+
+
+def require_room(n_rows: int, n_landmarks: int, parameter: str = "n_landmarks") -> None:
+    """For the map on so many landmarks, or on all rows if those are fewer, before any pass."""
+    m = min(n_landmarks, n_rows)
+    require_memory(
+        f"The kernel between {m:,} landmarks", _PAIR_BYTES * m * m, f"Lower {parameter}."
+    )
 
 
 @stored("nystrom-map")

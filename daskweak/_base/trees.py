@@ -12,8 +12,10 @@ from daskweak._algorithms.trees.landmarks import Landmarks, Summary
 from daskweak._algorithms.trees.tree import Tree
 from daskweak._base.distances import METRIC_PARAMETERS, MetricEstimator
 from daskweak._base.parameters import AUTO, RANDOM_STATE, chosen, integer
-from daskweak._engine import Rows, logger, map_rows, warn
+from daskweak._engine import Rows, logger, map_rows, require_sample_room, warn
 from daskweak._types import Ints, Values
+
+_LANDMARKS_PER_CLUSTER = 2
 
 TREE_PARAMETERS = {
     **METRIC_PARAMETERS,
@@ -35,11 +37,16 @@ class TreeEstimator(MetricEstimator):
     n_landmarks: int | str
     _landmarks: Landmarks
 
+    @property
+    def _least_landmarks(self) -> int:
+        return 0
+
     def _summary_size(self, rows: Rows, most_rows: int, size: int) -> int:
         """Set `exact_`, and give the number of landmarks: by default all rows, or else `size`."""
-        given = chosen(self.n_landmarks)
-        self.exact_ = rows.n_rows <= (given or most_rows)
-        size = rows.n_rows if self.exact_ else given or size
+        given, least = chosen(self.n_landmarks), self._least_landmarks
+        self.exact_ = rows.n_rows <= (given or max(most_rows, least))
+        size = rows.n_rows if self.exact_ else given or max(size, least)
+        require_sample_room(rows, size, "n_landmarks")
         logger.info("A tree on %s landmarks for %s rows", f"{size:,}", f"{rows.n_rows:,}")
         return size
 
@@ -55,12 +62,17 @@ class TreeEstimator(MetricEstimator):
 
 
 class TreeClusterer(ClusterMixin, TreeEstimator):
+    n_clusters: int | None
     _labels: Ints  # of the landmarks
 
     def predict(self, X: Any) -> Any:
         """The cluster of each row's nearest landmark: in an exact fit, its nearest training row."""
         X = self._new_matrix(X)
         return map_rows(self._landmarks.lookup(self._labels), X, np.int32)
+
+    @property
+    def _least_landmarks(self) -> int:
+        return _LANDMARKS_PER_CLUSTER * (self.n_clusters or 0)
 
     def _spanning_summary(self, rows: Rows) -> Summary:
         size = self._spanning_size(rows)

@@ -12,7 +12,7 @@ from daskweak._algorithms.taxonomy.boxes import Boxes, Limits, grow
 from daskweak._base import conditions, fitting, times
 from daskweak._base.categories import CategoricalEstimator
 from daskweak._base.parameters import AUTO, RANDOM_STATE, Allowed, chosen, integer
-from daskweak._engine import map_rows, new_seed, sample, sample_size, warn
+from daskweak._engine import map_rows, new_seed, require_sample_room, sample, sample_size, warn
 from daskweak._types import Float64s
 
 # Besides the columns that set it apart, a rule names a few in which its box is this narrow.
@@ -88,9 +88,11 @@ class BoxTaxonomy(ClusterMixin, CategoricalEstimator):
         self._times = times.kinds(X)
         X = self._training_matrix(times.as_numbers(X))
         self._require_rows(X.shape[0], "n_clusters")
-        rows = self._rows(X).hold_if_fits()
+        rows = self._rows(X)
         affordable = min(max(_USUAL_WORK // rows.n_features**2, _LEAST_SAMPLES), _USUAL_SAMPLES)
         size = chosen(self.max_samples) or sample_size(rows, max(affordable, _ROWS_PER_BOX * k), k)
+        require_sample_room(rows, size, "max_samples" if chosen(self.max_samples) else "n_clusters")
+        rows = rows.hold_if_fits()
         data = sample(rows, size, new_seed(self._generator()))
         n_categories = {column: len(values) for column, values in self._categories.values.items()}
         least = max(min(self.min_samples_leaf, len(data) // (2 * k)), 1)

@@ -104,6 +104,7 @@ class ConstrainedKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clust
         )
         codes = self._name_clusters(y, n_rows)
         source = self._rows(X, codes, sample_weight)
+        kmeans.require_room(source, self.n_clusters_, "n_clusters")
         rows = source.hold_if_fits()
         classes = None if codes is None else Classes.of(rows, self.n_clusters_)
         constraints = Constraints.of(rows, links, classes if self.pin else None)

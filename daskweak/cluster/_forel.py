@@ -129,6 +129,7 @@ class Forel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Met
         X, k = self._training_matrix(X), chosen(self.n_clusters)
         if k is not None:
             self._require_rows(X.shape[0], "n_clusters")
+            radii.require_room(X.shape[0], k)
         source = self._rows(X, sample_weight=sample_weight).hold_if_fits()
         rows, rng = self._coordinates(source), self._generator()
         size = max(sample_size(rows, self.max_samples), k or 1)

@@ -3,8 +3,8 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
-from sklearn.exceptions import ConvergenceWarning
 
+from daskweak._algorithms.centers.kmeans import warn_of_empty
 from daskweak._algorithms.taxonomy.fris_tax import Search, draw_pool
 from daskweak._base import fitting
 from daskweak._base.distances import learn_metric
@@ -107,10 +107,7 @@ class FrisTax(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, S
         self.qualities_ = search.qualities
         self.labels_ = map_rows(self._stolps.codes, X, np.int32)
         if k is not None and taxa.n_classes < k:
-            message = f"Only {taxa.n_classes} of the {k} clusters have rows. "
-            warn(
-                message + "X may have too few distinct rows: lower n_clusters.", ConvergenceWarning
-            )
+            warn_of_empty(taxa.n_classes, k)
         if k is None and taxa.n_classes > max(0.9 * self.max_prototypes, 1):
             warn(f"There may be more than {taxa.n_classes} clusters. Raise max_prototypes to see.")
         return self

@@ -3,7 +3,6 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.random import Generator
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 
 from daskweak._algorithms.centers import kmeans
@@ -109,8 +108,9 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         """Find the centres. A row of weight w counts as w copies."""
         X = self._training_matrix(X)
         self._require_rows(X.shape[0], "n_clusters")
-        rows = self._prepared(X, sample_weight).hold_if_fits()
-        rng = self._generator()
+        source = self._prepared(X, sample_weight)
+        kmeans.require_room(source, chosen(self.n_clusters) or 1, "n_clusters")
+        rows, rng = source.hold_if_fits(), self._generator()
         found = self._count(rows, rng) if AUTO.contains(self.n_clusters) else None
         starts = self._starts(rows, found, rng)
         with lloyd(rows, self._spherical) as solver:
@@ -204,11 +204,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
 
     def _warn_if_poor(self, found: Clusters | None) -> None:
         if (n_filled := np.count_nonzero(self._weights)) < self.n_clusters_:
-            warn(
-                f"Only {n_filled} of the {self.n_clusters_} clusters have rows. "
-                "X may have too few distinct rows: lower n_clusters.",
-                ConvergenceWarning,
-            )
+            kmeans.warn_of_empty(int(n_filled), self.n_clusters_)
         elif found and found.agreement(self.cluster_centers_) < _LEAST_AGREEMENT:
             warn(
                 f"X has {self.n_clusters_} clusters, but they are not round enough for k-means, "

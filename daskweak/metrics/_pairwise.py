@@ -43,7 +43,7 @@ def pairwise_distances(X: Any, Y: Any = None, metric: str = "euclidean", **param
     dtype = np.result_type(working_dtype(X.dtype), working_dtype(Y.dtype))
     if not isinstance(X, da.Array) and not isinstance(Y, da.Array):
         points = map_rows(partial(_coordinates, learnt), Y, np.float64)
-        return map_rows(partial(_to_points, learnt, points, dtype), X, dtype)
+        return map_rows(partial(_to_points, learnt, points, dtype), X, dtype, len(points))
     left, right = (_lazy_coordinates(learnt, side) for side in (X, Y))
     meta, distances = np.empty((0, 0), dtype), partial(_between, learnt, dtype)
     return da.blockwise(

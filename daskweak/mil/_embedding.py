@@ -3,8 +3,10 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
+from daskweak._algorithms import nystrom
 from daskweak._algorithms.bags import codebooks, embeddings
 from daskweak._algorithms.bags.bag_rows import BagRows
+from daskweak._algorithms.centers import kmeans
 from daskweak._algorithms.outliers import bulk_scaling
 from daskweak._algorithms.rbf_features import RbfFeatures
 from daskweak._algorithms.similarities import Similarities
@@ -22,7 +24,7 @@ from daskweak._base.parameters import (
     one_of,
 )
 from daskweak._data.bags import Bags
-from daskweak._engine import session
+from daskweak._engine import require_memory, session
 
 _USUAL_COMPONENTS = {"concat": 32, "mean_map": 256, "miles": 256, "vlad": 16, "fisher": 8}
 
@@ -92,6 +94,7 @@ class BagEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BagEstimat
     def fit(self, bags: Any, y: Any = None) -> Self:
         """Learn the scaling and the components from the instances."""
         rows = self._bag_rows(self._training_bags(bags))
+        self._require_room(rows)
         if self.method not in ("summary", "concat"):
             rows = rows.hold_if_fits()
         scaling = bulk_scaling(rows.rows)
@@ -116,6 +119,16 @@ class BagEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BagEstimat
     @property
     def _n_features_out(self) -> int:
         return self.n_features_out_
+
+    def _require_room(self, bags: BagRows) -> None:
+        rows, k = bags.rows, chosen(self.n_components) or 1
+        if self.method in ("mean_map", "miles"):
+            nystrom.require_room(rows.n_rows, k, "n_components")
+        elif self.method in ("vlad", "fisher"):
+            kmeans.require_room(rows, min(k, rows.n_rows), "n_components")
+        elif self.method == "concat":
+            width = k * rows.n_features
+            require_memory(f"A vector of {width:,} values", 16 * width, "Lower n_components.")
 
     def _learn(self, bags: BagRows, scaling: Scaling) -> embeddings.Embedding:
         if self.method == "summary":

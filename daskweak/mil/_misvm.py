@@ -2,6 +2,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from daskweak._algorithms import nystrom
 from daskweak._algorithms.bags import misvm
 from daskweak._algorithms.bags.bag_rows import BagRows
 from daskweak._algorithms.bags.concepts import Concepts
@@ -143,6 +144,7 @@ class MISVM(ConceptClassifier):
 
     def _learner(self, bags: Bags, weights: Float64s) -> tuple[RbfFeatures | None, misvm.Learner]:
         n_derived, features = self._n_derived(bags), None
+        nystrom.require_room(bags.instances.shape[0], n_derived)
         size = working_size(len(bags.instances), self.n_features_in_, n_derived)
         n_held = 0 if size else n_derived
         instances = hold_instances(self._bag_rows(bags, n_held), n_held)

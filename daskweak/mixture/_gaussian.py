@@ -136,8 +136,10 @@ class GaussianMixture(DensityMixin, Estimator):
         warm = self.warm_start and hasattr(self, "means_")
         X = self._training_matrix(X, reset=not warm)
         self._require_rows(X.shape[0], "n_components")
-        starts = self._starts(warm)
-        rows = self._rows(X, sample_weight=sample_weight).hold_if_fits()
+        source = self._rows(X, sample_weight=sample_weight)
+        kind = COVARIANCE_TYPES[self.covariance_type]
+        em.require_room(source, chosen(self.n_components) or 1, kind)
+        starts, rows = self._starts(warm), source.hold_if_fits()
         if starts is None:
             runs = self._chosen_runs(rows)
         else:

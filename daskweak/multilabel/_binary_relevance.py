@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Self
 from scipy.special import expit
 from sklearn.utils import Tags
 
+from daskweak._algorithms.linear import solver
 from daskweak._algorithms.linear.solver import LinearModel
 from daskweak._algorithms.multilabel import logistic
 from daskweak._algorithms.multilabel.decisions import Decided
@@ -67,7 +68,9 @@ class BinaryRelevance(BaseMultiLabelRows):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit every label. A row of weight w counts as w copies."""
         X = self._training_matrix(X)
-        rows = self._rows(X, self._learn_labels(y, X.shape[0]), sample_weight).hold_if_fits()
+        rows = self._rows(X, self._learn_labels(y, X.shape[0]), sample_weight)
+        solver.require_room(rows, len(self.classes_))
+        rows = rows.hold_if_fits()
         estimator = chosen_estimator(self.estimator, LinearClassifier())
         for name in ("coef_", "intercept_", "n_iter_", "converged_", "estimators_"):
             self.__dict__.pop(name, None)

@@ -3,6 +3,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from daskweak._algorithms import nystrom
 from daskweak._algorithms.bags.bag_rows import BagRows
 from daskweak._algorithms.bags.hausdorff import scratch_of_comparing
 from daskweak._algorithms.bags.instance_features import hold_instances, instance_scaling
@@ -98,6 +99,7 @@ class MIMLSVM(BaseMultiLabelBags):
         bags = self._training_bags(bags)
         Y = self._learn_bag_labels(bags, y)
         k = chosen(self.n_medoids) or min(ceil(_MEDOID_SHARE * len(bags)), _MOST_MEDOIDS)
+        nystrom.require_room(len(bags), self.n_landmarks)
         n_others = min(int(k * bags.sizes.mean()), SAMPLE_ROWS)
         instances, rng = hold_instances(self._compared_rows(bags, n_others), 0), self._generator()
         scaling = instance_scaling(instances, np.ones(len(bags)), self.standardize)

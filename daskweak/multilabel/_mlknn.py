@@ -7,7 +7,7 @@ from scipy.special import expit
 from daskweak._algorithms.graphs.space import Space
 from daskweak._algorithms.multilabel.decisions import Decided
 from daskweak._algorithms.multilabel.neighbor_counts import NeighborCounts, ScaledSpace
-from daskweak._algorithms.neighbors.search import EXACT_UP_TO
+from daskweak._algorithms.neighbors.search import EXACT_UP_TO, search_bytes
 from daskweak._algorithms.standardizing import ColumnMoments
 from daskweak._base import fitting
 from daskweak._base.parameters import (
@@ -21,7 +21,7 @@ from daskweak._base.parameters import (
     integer,
     one_of,
 )
-from daskweak._engine import Rows, new_seed, open_rows, sample, sample_size, warn
+from daskweak._engine import Rows, new_seed, open_rows, require_memory, sample, sample_size, warn
 from daskweak._types import Float64s, Matrix
 from daskweak.multilabel._base import BaseMultiLabelRows
 
@@ -120,6 +120,13 @@ class MLkNN(BaseMultiLabelRows):
     def _kept(self, rows: Rows, seed: int) -> Rows:
         """One pass: the rows that can be neighbours, on this machine."""
         size = chosen(self.max_samples) or sample_size(rows, rows.n_rows, self.n_neighbors + 1)
+        n_kept = min(size, rows.n_rows)
+        k = min(self.n_neighbors, n_kept)
+        require_memory(
+            f"{k:,} neighbours for each of {n_kept:,} rows",
+            search_bytes(n_kept, rows.nbytes // rows.n_rows, k),
+            "Lower n_neighbors or max_samples.",
+        )
         if size < rows.n_rows and self.max_samples == "auto":
             warn(
                 f"MLkNN keeps a random {size:,} of the {rows.n_rows:,} rows. Set max_samples to "

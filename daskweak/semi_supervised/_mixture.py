@@ -108,6 +108,10 @@ class MixtureClassifier(SemiSupervisedClassifier):
         """Find the mixture, and with it the labels that y lacks."""
         X = self._training_matrix(X)
         source = self._rows(X, self._learn_classes(y, X.shape[0]))
+        k = min((chosen(self.n_components) or 1) * len(self.classes_), X.shape[0])
+        # Left to choose, the search takes matrices only where they are small.
+        kind = COVARIANCE_TYPES.get(self.covariance_type)
+        em.require_room(source, k, kind or COVARIANCE_TYPES["diag"])
         rows, rng = source.hold_if_fits(), self._generator()
         counts = rows.reduce(label_counts, len(self.classes_))
         weight = chosen(self.unlabelled_weight)
@@ -115,7 +119,7 @@ class MixtureClassifier(SemiSupervisedClassifier):
             search_sample(rows, counts, weight, rng),
             len(self.classes_),
             chosen(self.n_components),
-            COVARIANCE_TYPES.get(self.covariance_type),
+            kind,
             chosen(self.reg_covar),
         )
         trial, self.unlabelled_weight_ = search.best(weight, self.tol, rng)

@@ -4,6 +4,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from daskweak._algorithms import nystrom
 from daskweak._algorithms.partly_labelled import transduction
 from daskweak._algorithms.rbf_features import hold_source
 from daskweak._algorithms.transductive.problem import Problem
@@ -129,6 +130,7 @@ class TransductiveSVM(SemiSupervisedClassifier):
         require_two_classes(self.classes_, np.ones(len(self.classes_)))
         shares, rng = self._given_shares(), self._generator()
         n_derived = min(self.n_landmarks, X.shape[0]) if self.kernel == "rbf" else 0
+        nystrom.require_room(X.shape[0], n_derived)
         source = open_rows(X, codes, effort=max(n_derived / X.shape[1], 1))
         rows = hold_source(source, n_derived)
         problem = Problem.of(rows, len(self.classes_), self.standardize, n_derived, rng)

@@ -4,11 +4,21 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.random import Generator
+from sklearn.exceptions import ConvergenceWarning
 
 from daskweak._algorithms.centers import seeding
 from daskweak._algorithms.centers.breathing import breathe
 from daskweak._algorithms.centers.lloyd import lloyd, means
-from daskweak._engine import Block, Rows, Sample, new_seed, sample, sample_size
+from daskweak._engine import (
+    Block,
+    Rows,
+    Sample,
+    new_seed,
+    require_memory,
+    sample,
+    sample_size,
+    warn,
+)
 from daskweak._kernels.matrices import by_slabs, unit_rows
 from daskweak._kernels.prototypes import Prototypes
 from daskweak._types import Float64s, Floats, Ints, Matrix
@@ -20,6 +30,26 @@ _GROWTH = 8
 _SAMPLE_STEPS = 100
 _SAMPLE_TOL = 1e-4
 _CLEAR_STEPS = 4
+# For each value of a centre: its tables, a pass's sums, and the search's spare centres.
+_CENTER_BYTES = 80
+
+
+def require_room(rows: Rows, k: int, parameter: str) -> None:
+    """For k centres, which the user's `parameter` asks for, before any pass."""
+    require_memory(
+        f"{k:,} centres of {rows.n_features:,} features",
+        _CENTER_BYTES * k * rows.n_features,
+        f"Lower {parameter}, or reduce the features first.",
+        rows.scheduler,
+    )
+
+
+def warn_of_empty(n_filled: int, k: int) -> None:
+    warn(
+        f"Only {n_filled} of the {k} clusters have rows. "
+        "X may have too few distinct rows: lower n_clusters.",
+        ConvergenceWarning,
+    )
 
 
 def starts(

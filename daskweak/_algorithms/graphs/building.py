@@ -6,6 +6,8 @@ import numpy as np
 from numpy.random import Generator
 from scipy.sparse import csr_array
 
+from daskweak._algorithms import nystrom
+from daskweak._algorithms.centers import kmeans
 from daskweak._algorithms.graphs import flows
 from daskweak._algorithms.graphs.anchors import Places
 from daskweak._algorithms.graphs.explicit import ExplicitGraph, matrix_graph
@@ -24,7 +26,16 @@ from daskweak._algorithms.neighbors.search import (
     search_bytes,
 )
 from daskweak._algorithms.nystrom import NystromMap
-from daskweak._engine import Block, Rows, logger, new_seed, regroup, sample
+from daskweak._engine import (
+    Block,
+    Rows,
+    logger,
+    new_seed,
+    regroup,
+    require_memory,
+    require_sample_room,
+    sample,
+)
 from daskweak._kernels.matrices import dense, first_copies
 from daskweak._kernels.prototypes import Prototypes
 from daskweak._types import Floats, Ints
@@ -36,6 +47,10 @@ _LANDMARK_NEIGHBORS = 4
 _MOST_LANDMARKS = 4000
 _ROWS_PER_LANDMARK = 8
 _NYSTROM_LANDMARKS = 500
+# With fewer, two clusters or classes would have to share a landmark.
+_LANDMARKS_PER_COLUMN = 2
+# For each pair of rows under the full kernel, and for each link from a row to a landmark.
+_PAIR_BYTES, _LINK_BYTES = 128, 48
 # A solver keeps about this many float64 values for each row and column of its solution.
 _SOLVER_COPIES = 12
 
@@ -72,6 +87,14 @@ def build(source: Rows, spec: GraphSpec, n_columns: int, rng: Generator) -> Grap
     if spec.kind == "knn" and not fits:
         raise flows.too_large(source.n_rows)
     use_neighbors = spec.kind == "knn" or (automatic and fits and source.reserve(needed))
+    is_exact = source.n_rows <= (spec.n_landmarks or _NYSTROM_LANDMARKS)
+    use_kernel = spec.kind == "rbf" and (is_exact or not spec.for_flow)
+    n_landmarks = spec.n_landmarks or _usual_landmarks(source.n_rows, n_columns, use_kernel)
+    n_links = spec.n_neighbors or _LANDMARK_NEIGHBORS
+    if use_kernel:
+        _require_kernel_room(source, n_landmarks)
+    elif not use_neighbors:
+        _require_landmark_room(source, n_landmarks, n_links, n_columns)
 
     rows = source.hold_if_fits()
     space = Space.for_metric(spec.metric, rows)
@@ -79,17 +102,40 @@ def build(source: Rows, spec: GraphSpec, n_columns: int, rng: Generator) -> Grap
         space = space.reduced(rows, rng)
     if reduce or spec.metric != "euclidean":
         rows = space.of(rows).hold_if_fits()
-    is_exact = source.n_rows <= (spec.n_landmarks or _NYSTROM_LANDMARKS)
-    if spec.kind == "rbf" and (is_exact or not spec.for_flow):
-        return _gaussian(source, rows, space, spec, rng)
+    if use_kernel:
+        return _gaussian(source, rows, space, spec, n_landmarks, rng)
     logger.info("Building the %s graph", "neighbour" if use_neighbors else "landmark")
     if use_neighbors:
         return NeighborGraphs(source, space, k, spec.sharpness, automatic, rng).build(
             rows, n_columns
         )
-    enough = min(max(rows.n_rows // _ROWS_PER_LANDMARK, 32), _MOST_LANDMARKS)
-    n_landmarks, k = spec.n_landmarks or enough, spec.n_neighbors or _LANDMARK_NEIGHBORS
-    return LandmarkGraph.of(source, rows, space, n_landmarks, k, automatic, rng)
+    return LandmarkGraph.of(source, rows, space, n_landmarks, n_links, automatic, rng)
+
+
+def _usual_landmarks(n_rows: int, n_columns: int, for_kernel: bool) -> int:
+    by_rows = min(max(n_rows // _ROWS_PER_LANDMARK, 32), _MOST_LANDMARKS)
+    return max(_NYSTROM_LANDMARKS if for_kernel else by_rows, _LANDMARKS_PER_COLUMN * n_columns)
+
+
+def _require_kernel_room(rows: Rows, n_landmarks: int) -> None:
+    nystrom.require_room(rows.n_rows, n_landmarks)
+    if (n := rows.n_rows) <= n_landmarks:
+        require_memory(f"The kernel between {n:,} rows", _PAIR_BYTES * n * n, "Lower n_landmarks.")
+
+
+def _require_landmark_room(rows: Rows, n_landmarks: int, n_links: int, n_columns: int) -> None:
+    m, height = min(n_landmarks, rows.n_rows), max(stop - start for start, stop in rows.spans)
+    if rows.is_sparse:
+        require_sample_room(rows, m, "n_landmarks")
+    else:
+        kmeans.require_room(rows, m, "n_landmarks")
+    k, n_values = min(n_links, m), min(n_columns, m)
+    require_memory(
+        f"A block of {height:,} rows, each with {k:,} neighbours and {n_values:,} scores,",
+        height * (_LINK_BYTES * k + 16 * n_values),
+        "Lower n_neighbors, the number of clusters, classes or components, or daskweak.block-size.",
+        rows.scheduler,
+    )
 
 
 def _precomputed(source: Rows) -> Graph:
@@ -125,8 +171,9 @@ def _kernel_rows(block: Block, points: Prototypes, gamma: float) -> Floats:
     return np.exp(-gamma * points.squared_distances(block.X))
 
 
-def _gaussian(source: Rows, rows: Rows, space: Space, spec: GraphSpec, rng: Generator) -> Graph:
-    n_landmarks = spec.n_landmarks or _NYSTROM_LANDMARKS
+def _gaussian(
+    source: Rows, rows: Rows, space: Space, spec: GraphSpec, n_landmarks: int, rng: Generator
+) -> Graph:
     landmarks = dense(sample(rows, n_landmarks, new_seed(rng)).X)
     gamma = spec.gamma or _local_gamma(landmarks)
     if rows.n_rows > n_landmarks:

@@ -43,6 +43,8 @@ def embedding_centers(field: Field, width: int, k: int, n_init: int, rng: Genera
         solver.converge(runs, 1e-4)
         best = solver.measure(runs)
         firsts = solver.labels(best).reduce(_first_rows, rows.row_numbers(), k, merge=_earlier)
+    if (n_filled := int(np.count_nonzero(best.weights))) < k:
+        kmeans.warn_of_empty(n_filled, k)
     return best.centers[np.argsort(firsts, kind="stable")]
 
 

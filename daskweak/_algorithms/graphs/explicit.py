@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from operator import getitem
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -77,6 +78,9 @@ class ExplicitGraph(Graph):
         # A row without edges is left out: it would be a cluster of its own.
         masses = degrees if normalized else degrees.map(np.sign)
         values, vectors = spectra.eigenvectors(self.graph, masses, ones, k, tol, self._tying_places)
+        if self.ties and self.leaders is not None:
+            # Asked for more vectors than there are distinct rows, it would set copies apart.
+            vectors = vectors.map(getitem, self.leaders).hold()
         return values, self._field(vectors)
 
     def field_of(self, values: Float64s) -> Field:

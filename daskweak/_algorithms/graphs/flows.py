@@ -21,6 +21,8 @@ _TIED_SHARE = 0.7
 
 def fits(blocks: Blocks[Any], n_edges: int, n_classes: int) -> bool:
     needed = _BYTES_PER_EDGE * n_edges + _BYTES_PER_SCORE * blocks.n_rows * n_classes
+    if n_edges + 2 * blocks.n_rows >= 2**31:  # SciPy numbers a network's edges in int32
+        return False
     return needed <= max(blocks.scheduler.budget / blocks.scheduler.n_processes, _ALWAYS_FITS)
 
 

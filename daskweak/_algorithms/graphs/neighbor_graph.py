@@ -51,15 +51,18 @@ def _leads(leaders: Ints) -> Bools:
     return leaders == np.arange(len(leaders))
 
 
-def _some_reaches(lists: Lists, positions: Ints, stride: int) -> list[Float64s]:
-    return [reaches(lists)[positions % stride == 0]]
+def _some_reaches(lists: Lists, leads: Bools, positions: Ints, stride: int) -> list[Float64s]:
+    return [reaches(lists)[leads & (positions % stride == 0)]]
 
 
 def _edges(lists: Lists, positions: Ints, sharpness: float, usual_reach: float) -> Edges:
     weights, real = similarities(lists, sharpness) / 2, lists.ids >= 0
     if usual_reach > 0:
         crowding = usual_reach / np.maximum(reaches(lists), usual_reach)
-        weights *= np.maximum(crowding, _FAINTEST)[:, None]
+        # However far a row lies from all others, it is as near to its copies as can be.
+        np.multiply(
+            weights, np.maximum(crowding, _FAINTEST)[:, None], out=weights, where=lists.squared > 0
+        )
     sources = np.broadcast_to(positions[:, None], real.shape)
     return Edges(sources[real], lists.ids[real], weights[real])
 
@@ -108,7 +111,7 @@ class NeighborGraphs:
         if self.automatic:
             # Every row has k edges, so the gap between two dense groups would be as well connected
             # as they are. Dividing by ρₖ² makes places conduct in proportion to their density.
-            some = lists.reduce(_some_reaches, positions, -(-n_rows // _REACH_SAMPLE))
+            some = lists.reduce(_some_reaches, usable, positions, -(-n_rows // _REACH_SAMPLE))
             usual_reach = float(np.median(np.concatenate(some)))
         edges = lists.map(_edges, positions, self.sharpness, usual_reach)
         graph = SparseGraph.of(edges, _mostly_mutual if self.automatic else np.add)

@@ -8,7 +8,7 @@ from daskweak._algorithms.graphs.anchors import Places
 from daskweak._algorithms.graphs.components import census, components
 from daskweak._algorithms.graphs.lobpcg import dense_eigenpairs, lobpcg
 from daskweak._algorithms.graphs.sparse import Piece, SparseGraph
-from daskweak._engine import Blocks
+from daskweak._engine import Blocks, require_memory
 from daskweak._types import Float64s, Ints
 
 # LAPACK is exact, and up to here also the faster.
@@ -73,6 +73,11 @@ def eigenpairs(
         )
     # A graph that is mostly edges, or that is asked for much of its spectrum, is dense in effect.
     if n <= max(_DENSE_UP_TO, 10 * k) or n_edges > n * n / 4:
+        require_memory(
+            f"Finding {min(k, n):,} eigenvectors of a graph of {n:,} nodes",
+            32 * n * n,
+            "Lower n_clusters or n_components, or use a sparser graph. KMeans takes many clusters.",
+        )
         weights = graph.gather().toarray()
         laplacian = np.diag(weights.sum(axis=1)) - weights
         values, found = dense_eigenpairs(laplacian, np.concatenate(masses.gather()), k)

@@ -74,7 +74,7 @@ class HessianPlan:
     @property
     def scratch_width(self) -> int:
         """For `slabs`. A product of few rows would spend its time writing the result."""
-        return self.shape[-1] // 4 + 1
+        return max(self.shape[-1], self.n_scores) // 4 + 1
 
     @property
     def n_rows(self) -> int:

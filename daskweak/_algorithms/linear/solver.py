@@ -16,7 +16,7 @@ from daskweak._algorithms.linear.quasi_newton import minimize
 from daskweak._algorithms.linear.rarity import Vote
 from daskweak._algorithms.standardizing import ColumnMoments
 from daskweak._data.records import stored
-from daskweak._engine import Block, Iterations, Rows, Sample, sample, sample_size
+from daskweak._engine import Block, Iterations, Rows, Sample, require_memory, sample, sample_size
 from daskweak._kernels.matrices import by_slabs, sums_by
 from daskweak._types import Float64s, Ints, Matrix, Values
 
@@ -25,6 +25,8 @@ _SEED = 0
 _SHRINK = 16
 # A smaller sample overfits and is a worse start than zero; a larger one saves no further pass.
 _LEAST_ROWS_PER_UNKNOWN, _MOST_ROWS_PER_UNKNOWN = 10, 1000
+# Each has its gradients, and the steps that the quasi-Newton method remembers.
+_COEFFICIENT_BYTES = 128
 _LEAST_SAMPLE = 2000
 _SAMPLE_STEPS, _SAMPLE_TOL = 50, 1e-3
 _CALIBRATION_ROWS = 5000
@@ -72,8 +74,18 @@ def solve(
     return Solution(theta, passes.influence, loop.history[-1])
 
 
+def require_room(rows: Rows, n_scores: int) -> None:
+    """For a coefficient of each feature for each score."""
+    require_memory(
+        f"Coefficients of {rows.n_features:,} features for {n_scores:,} classes or labels",
+        _COEFFICIENT_BYTES * n_scores * rows.n_features,
+        "Check that y holds classes, not ids, or reduce the features first.",
+    )
+
+
 def cold_start(rows: Rows, objective: Objective, class_totals: Float64s) -> Solution:
     """The solution on a sample, which takes one pass; or zero, where rows are too few for that."""
+    require_room(rows, objective.shape[0])
     unknowns, width = prod(objective.shape), objective.shape[1]
     ample = _MOST_ROWS_PER_UNKNOWN * unknowns
     size = sample_size(rows, min(rows.n_rows // _SHRINK, ample))

@@ -12,9 +12,10 @@ from typing import TypeAlias
 import numpy as np
 
 from daskweak._algorithms.centers.lloyd import SAME_ERROR
+from daskweak._algorithms.mixtures.covariances import CovarianceType
 from daskweak._algorithms.mixtures.mixture import Components, Mixture
 from daskweak._algorithms.mixtures.regularisation import Regulariser
-from daskweak._engine import Block, Iterations, Rows
+from daskweak._engine import Block, Iterations, Rows, require_memory
 from daskweak._kernels.gaussians import Gaussians, Moments
 from daskweak._types import Float64s
 
@@ -22,6 +23,8 @@ Start: TypeAlias = tuple[Mixture, Regulariser]
 
 # A mean that moves this many of its new standard deviations costs their squares six digits.
 _LONGEST_MOVE = 1e3
+# For each entry of a covariance: it, its factor, a pass's sums, and those of the next step.
+_ENTRY_BYTES = 40
 
 
 @dataclass
@@ -32,6 +35,22 @@ class Run:
     regulariser: Regulariser
     loop: Iterations
     lower_bound: float = -np.inf  # the mean log-likelihood before the last step
+
+
+def require_room(rows: Rows, k: int, kind: CovarianceType) -> None:
+    """For k components, before any pass. Tied ones are summed apart too."""
+    d = rows.n_features
+    what, n_entries, remedy = (
+        (f"Variances of {d:,} features", d, "Lower n_components, or reduce the features first.")
+        if kind.diagonal
+        else (
+            f"Covariance matrices of {d:,} features",
+            d * d,
+            "Use covariance_type='diag', lower n_components, or reduce the features first.",
+        )
+    )
+    nbytes = _ENTRY_BYTES * k * n_entries
+    require_memory(f"{what}, {k:,} of them,", nbytes, remedy, rows.scheduler)
 
 
 def start(mixture: Mixture, regulariser: Regulariser, max_iter: int) -> Run:

@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike
 from scipy.linalg import solve_triangular
 
 from daskweak._algorithms.mixtures.covariances import CovarianceType, diagonals
-from daskweak._engine import Block, Rows
+from daskweak._engine import Block, Rows, require_memory
 from daskweak._kernels.gaussians import Gaussians, Moments
 from daskweak._types import Bools, Float64s, Floats, Ints
 
@@ -88,8 +88,10 @@ class Mixture:
 
     def draw(self, n_rows: int, rng: Generator) -> tuple[Floats, Ints]:
         """Random rows and their components, ordered by component."""
+        d = self.means.shape[1]
+        require_memory(f"{n_rows:,} rows of {d:,} features", 8 * n_rows * d, "Lower n_samples.")
         counts = rng.multinomial(n_rows, self.weights / self.weights.sum())
-        X = rng.standard_normal((n_rows, self.means.shape[1]))
+        X = rng.standard_normal((n_rows, d))
         factors = self.kind.stacked(self.factors)
         for j, part in enumerate(np.split(X, np.cumsum(counts[:-1]))):
             factor = factors[j % len(factors)]

@@ -43,6 +43,7 @@ def choose(
     """A start for EM on all rows, in the passes of `find_clusters`."""
     found = _in_any_units(find_clusters(rows, rng), rng)
     least = len(found.centers)
+    em.require_room(rows, least, kind)
     clusters = clusters_of(found.data, found.labels, least, kind.diagonal)
     regulariser = Regulariser.of(kind, spread(found.data.X, clusters), reg_covar)
     if least == len(found.data):

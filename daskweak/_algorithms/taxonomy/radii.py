@@ -12,6 +12,7 @@ from numpy.random import Generator
 
 from daskweak._algorithms.centers import kmeans
 from daskweak._algorithms.taxonomy.spheres import Ground, Spheres
+from daskweak._engine import require_memory
 from daskweak._kernels.matrices import squared_norms, sums_by
 from daskweak._kernels.prototypes import Prototypes
 from daskweak._types import Float64s, Ints
@@ -41,6 +42,17 @@ def _ladder(ground: Ground) -> Iterator[float]:
     while reach > np.finfo(np.float64).tiny:
         yield reach
         reach *= _STEP**2
+
+
+def _most_candidates(k: int) -> int:
+    return 3 * k + 8
+
+
+def require_room(n_rows: int, k: int) -> None:
+    """For a search of k spheres, which compares all pairs of its candidates, before any pass."""
+    m = min(_most_candidates(k), n_rows)
+    remedy = "Lower n_clusters, give a radius instead, or use KMeans."
+    require_memory(f"The distances between {m:,} candidate spheres", 16 * m * m, remedy)
 
 
 def _needed(spheres: Spheres, weights: Float64s, k: int) -> Float64s:
@@ -79,7 +91,7 @@ def _from_rows(
     runs: list[_Run] = []
     for reach in reaches:
         for order in (ground.order(rng) for _ in range(n_init)):
-            spheres, weights = ground.cover(reach, order, 3 * k + 8)
+            spheres, weights = ground.cover(reach, order, _most_candidates(k))
             if len(spheres) >= k:
                 runs.append(_Run.of(ground, reach, order, k, _needed(spheres, weights, k)))
         too_small = runs and all(run.held < _LEAST_HELD or run.cost == 0 for run in runs[-n_init:])
