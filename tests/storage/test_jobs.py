@@ -5,7 +5,8 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from itertools import takewhile
 
 import dask
@@ -104,6 +105,20 @@ def test_a_second_run_is_refused_while_the_first_lives(job):
     first = sole_writer(job.output)
     with dask.config.set({"daskweak.lock-timeout": "3 s"}), first, pytest.raises(Busy):
         attempt(job)
+
+
+def test_workers_are_asked_to_see_the_input_and_the_output_before_the_work(job):
+    seen = []
+
+    class Checking(Workers):
+        def connected(self, *shared):
+            seen.extend(shared)
+            assert all(path.is_visible() for path in shared)
+            return nullcontext()
+
+    replace(job, workers=Checking()).run("fit", "k=3", seen.append)
+    source, output, draft = seen
+    assert (source, output) == (job.source, draft)
 
 
 @contextmanager
