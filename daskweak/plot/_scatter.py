@@ -31,7 +31,7 @@ class Scatter:
         rng: np.random.Generator,
         least: int = 30,
     ) -> Scatter:
-        """One pass. So that it shows, a small cluster gets about `least` points if there is room."""
+        """One pass. A small cluster gets about `least` points, if there is room, so it shows."""
         shown = _sample(open_rows(X, found.codes), found.sizes, max_points, least, new_seed(rng))
         shown = shown[rng.permutation(len(shown))]
         codes = np.asarray(shown.y)

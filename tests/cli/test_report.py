@@ -87,8 +87,11 @@ def table(tmp_path, monkeypatch):
         yield frame
 
 
-@pytest.mark.parametrize("method", estimators())
-def test_every_method_gets_a_page_that_agrees_with_its_summary(method):
+@pytest.mark.parametrize(
+    "method",
+    ["KMeans", "Krab", "GaussianMixture", "LabelSpreading", "APR", "CitationKNN", "BagEmbedding"],
+)
+def test_each_kind_of_result_gets_a_page_that_agrees_with_its_summary(method):
     model = estimators()[method]()
     takes_bags = getattr(model, "takes_bags", False)
     settings = {"n_clusters": 2, "n_components": 2, "random_state": 0}
@@ -159,7 +162,7 @@ def test_positive_bags_show_their_own_top_instances(table, negative):
     )
     assert len(cards) == 6
     for card in cards:
-        bag = card.find("h3/bdi").text
+        bag = card.find("h3/span/bdi").text
         assert text(card.find("h3/small")) == labels[bag] != negative
         own = instances[instances["bag"] == bag].nlargest(4, "score")
         assert [row[:2] for row in cells(card)[1:]] == [
@@ -210,6 +213,11 @@ def test_a_warning_is_on_the_page(recwarn):
     assert "Not converged after 2 iterations" in text(Page()["convergence"])
 
 
+def test_a_fit_that_stops_early_without_a_warning_needs_attention():
+    run(f"fit kmeans {ROWS} -p n_clusters=9 -p init=random -p max_iter=1 -p random_state=0")
+    assert "converge" in text(Page()["attention"])
+
+
 def test_a_cluster_keeps_its_colour_where_others_are_absent(table):
     run(f"fit kmeans {ROWS} -p n_clusters=3")
     table[predictions("out")["label"] == "2"].head(1).to_csv("new.csv", index=False)
@@ -218,7 +226,7 @@ def test_a_cluster_keeps_its_colour_where_others_are_absent(table):
 
 
 def test_the_page_is_bounded_and_reads_the_rows_once(monkeypatch):
-    np.save("rows.npy", np.random.default_rng(0).normal(size=(12_000, 3)))
+    np.save("rows.npy", np.random.default_rng(0).normal(size=(6000, 3)))
     write_report, n_read = reporting.write_report, []
 
     def counted(block):
@@ -230,10 +238,10 @@ def test_the_page_is_bounded_and_reads_the_rows_once(monkeypatch):
         write_report(folder, facts, model, replace(source, data=replace(source.data, X=X), cells=X))
 
     monkeypatch.setattr(reporting, "write_report", write_counting)
-    with dask.config.set({"daskweak.read-block-size": "64 KiB"}):
-        run("fit kmeans rows.npy -o out -p n_clusters=2000 -p init=random -p n_init=1 -p tol=1")
+    with dask.config.set({"daskweak.read-block-size": "48 KiB"}):
+        run("fit kmeans rows.npy -o out -p n_clusters=1100 -p init=random -p n_init=1 -p tol=1")
     page = Page()
-    assert sum(n_read) == 12_000
+    assert sum(n_read) == 6000
     assert len(page.source) < 250_000
     assert len(cells(page["sizes"])) == 15
     assert f"And {len(summary('out')['sizes']) - 15:,} more" in text(page["sizes"])

@@ -29,7 +29,7 @@ class Axis:
         margin = max(_MARGIN * (high - low), 1e-9 * abs(high)) or 1
         low, high = low - margin, high + margin
         step = _round_step(max((high - low) / _MOST_TICKS, whole))
-        ticks = step * np.arange(ceil(low / step), floor(high / step) + 1)
+        ticks = step * np.arange(ceil(low / step), floor(high / step) + 1, dtype=np.float64)
         return Axis._between(low, high, title, values, ticks, _texts(ticks, step))
 
     @staticmethod
@@ -37,9 +37,9 @@ class Axis:
         """From the power of ten `least`. Any zeros lie one tick below that."""
         first, last = round(log10(least)), ceil(log10(values.max()))
         step = ceil((last - first + 1) / _MOST_TICKS)
-        ticks = np.arange(first - step * (0 in values), last + step, step)
+        ticks = np.arange(first - step * (0 in values), last + step, step, dtype=np.float64)
         texts = ["0" if power < first else f"{10.0**power:g}" for power in ticks]
-        powers = np.log10(values, out=np.full(len(values), float(ticks[0])), where=values > 0)
+        powers = np.log10(values, out=np.full(len(values), ticks[0]), where=values > 0)
         margin = _MARGIN * np.ptp(ticks)
         return Axis._between(ticks[0] - margin, ticks[-1] + margin, title, powers, ticks, texts)
 

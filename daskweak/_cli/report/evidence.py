@@ -94,7 +94,7 @@ def _evidence(id: Any, scores: Float64s, label: Any, coords: Values | None) -> E
     shown = best_and_some(scores, _MOST_DOTS)
     best = [
         Instance(i, scores.item(i), None if coords is None else coords[i].tolist())
-        for i in shown[::-1][:_MOST_LISTED].tolist()
+        for i in np.argsort(-scores, kind="stable")[:_MOST_LISTED].tolist()
     ]
     where = None if coords is None else _map(coords[shown].astype(np.float64), scores[shown])
     return Evidence(id, label, len(scores), int((scores > 0).sum()), best, where)

@@ -1,8 +1,7 @@
 """The clusters or classes that the page has room for."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
-from heapq import nlargest
 from typing import Any
 
 from sklearn.base import BaseEstimator
@@ -21,9 +20,10 @@ class Sizes:
 
 
 def largest(sizes: dict[str, int]) -> dict[str, int]:
-    """As many as a list has room for, in their own order."""
-    kept = set(nlargest(_MOST_LISTED, sizes, key=sizes.__getitem__))
-    return {label: size for label, size in sizes.items() if label in kept}
+    """All in their own order if a list has room for them, and else the largest first."""
+    if len(sizes) <= _MOST_LISTED:
+        return sizes
+    return dict(Counter(sizes).most_common(_MOST_LISTED))
 
 
 def colours_of(model: BaseEstimator, drawn: list[str]) -> dict[str, str]:

@@ -78,7 +78,7 @@ def _percent(share: float | None) -> str:
     """Never rounded to none or to all."""
     if share is None:
         return "–"
-    return "<1%" if 0 < share < 0.01 else ">99%" if 0.99 < share < 1 else f"{share:.0%}"
+    return "<1%" if 0 < share <= 0.005 else ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
 
 
 def _counted(n: int, noun: str) -> str:
