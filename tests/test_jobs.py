@@ -166,13 +166,12 @@ def test_segment_my_table(jobs):
     assert_same_labels(python["predictions"], found)
     assert_same_labels(python["next_month"], later)
 
-    # In the right units, the new customers fall into their own segments, and nothing is said.
-    february.assign(monthly_spend=february["monthly_spend"] / 100).to_csv("mended.csv")
+    # In the right units, the new customers fall into their own segments.
+    february["monthly_spend"] /= 100
+    february.to_csv("mended.csv")
     run(["predict", str(jobs / "out" / "customers"), "mended.csv", "-o", "mended"])
     mended = by_id("mended/predictions.csv")
-    assert mended["label"].to_dict() == one_by_one(
-        february.assign(monthly_spend=february["monthly_spend"] / 100)
-    )
+    assert mended["label"].to_dict() == one_by_one(february)
     both = pd.concat([found, mended])["label"]
     assert adjusted_rand_score(truth[both.index], both) > 0.95
     assert not any("monthly_spend" in sentence for sentence in summary("mended")["shift"])

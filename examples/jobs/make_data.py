@@ -48,16 +48,16 @@ def write_slides(folder: Path) -> None:
     rng = np.random.default_rng(0)
     tissues = rng.normal(size=(5, 24))  # The last is tumour.
     stains = rng.normal(scale=0.35, size=(32, 24))
-    grid = np.indices((24, 24)).reshape(2, -1).T
+    grid = np.indices((16, 16)).reshape(2, -1).T
     (folder / "features").mkdir(parents=True, exist_ok=True)
     slides, tumours = [], []
     for number in range(64):
         slide, patient = f"{number:03}", number // 2
-        tiles = grid[np.linalg.norm((grid - 11.5) / rng.uniform(6, 12, 2), axis=1) < 1]
+        tiles = grid[np.linalg.norm((grid - 7.5) / rng.uniform(4, 8, 2), axis=1) < 1]
         distances = np.linalg.norm(tiles[:, None] - rng.choice(tiles, 5), axis=2)
         tissue = distances[:, :4].argmin(axis=1)
         if has_tumour := patient % 2 == 1 and number % 8 != 7:
-            tissue[distances[:, 4] < rng.uniform(1, 3)] = 4
+            tissue[distances[:, 4] < rng.uniform(1, 2.5)] = 4
         features = rng.normal(tissues[tissue] + stains[patient], 1.3).astype(np.float32)
         np.savez(folder / "features" / f"{slide}.npz", features=features, coords=256 * tiles)
         slides.append((slide, "tumour" if has_tumour else "normal", f"P{patient:02}"))
