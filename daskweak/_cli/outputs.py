@@ -15,6 +15,7 @@ from daskweak._data.bags import Bags
 from daskweak._data.blocks import numbered_blocks
 from daskweak._data.stores import new_store
 from daskweak._data.zarr_arrays import write_lazily
+from daskweak._engine import retrying
 from daskweak._locations import Location
 from daskweak._types import Values
 from daskweak.tables._instances import instance_sheet
@@ -37,7 +38,7 @@ def write_results(folder: Location, results: Results, source: Input) -> Summary:
     if isinstance(source.data, Bags) and "instance_scores" in results.others:
         sheet = instance_sheet(source.data, results.others["instance_scores"])
         writes += sheets.write_lazily(folder / _INSTANCES, sheet)
-    with new_store(folder / RESULT, "result") as store:
+    with new_store(folder / RESULT, "result") as store, retrying():
         for name, array in (results.per_row | results.others).items():
             writes += write_lazily(store, name, array, _chunk_height(array))
         tallies, _ = dask.compute(_tallies(results), writes)
