@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from daskweak._algorithms.bags.bag_rows import BagRows
 from daskweak._algorithms.bags.bag_samples import choose_bags
 from daskweak._algorithms.linear.solver import totals_by_class
-from daskweak._base import inputs
+from daskweak._base import inputs, stored_order
 from daskweak._base.estimator import Classifier, Estimator
 from daskweak._data.bag_values import in_order_of
 from daskweak._data.bags import Bags
@@ -35,6 +35,12 @@ class BagEstimator(Estimator):
     """Takes `Bags`, or a list with a 2-D array for each bag, where other estimators take X."""
 
     takes_bags: ClassVar[bool] = True
+    _bag_positions: ClassVar[tuple[str, ...]] = ()  # fitted attributes that number training bags
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        for name in vars(cls).keys() & stored_order.DECORATORS.keys():
+            setattr(cls, name, stored_order.DECORATORS[name](vars(cls)[name]))
+        super().__init_subclass__(**kwargs)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

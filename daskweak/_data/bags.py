@@ -52,6 +52,9 @@ class Bags:
         What else is known of each instance, such as a tile's coordinates. No method learns from it.
     """
 
+    # The name of a selection's instances, which users may replace, and then its `_source`.
+    _selected: tuple[str, da.Array, Ints] | None = None
+
     def __init__(
         self,
         instances: Any,
@@ -255,6 +258,7 @@ class Bags:
             extras=self.extras,
             feature_names=names,
         )
+        bags._selected = self._selected
         bags._has_ids = self._has_ids
         return bags
 
@@ -305,16 +309,29 @@ class Bags:
         if chosen.ndim != 1:
             raise IndexError(f"Bags take an integer, slice, mask or 1-D index array, not {key!r}.")
         starts, sizes = self.offsets[chosen], self.sizes[chosen]
-        whole = self._parts
+        whole, (source, stored_starts) = self._parts, self._source()
         parts = whole._replace(
-            instances=take_runs(whole.instances, starts, sizes),
+            instances=take_runs(source, stored_starts[chosen], sizes),
             offsets=offsets_of(sizes),
             per_bag={name: values[chosen] for name, values in whole.per_bag.items()},
             extras={name: take_runs(array, starts, sizes) for name, array in whole.extras.items()},
         )
         selection = self._of(parts)
         selection._has_ids = self._has_ids
+        selection._selected = selection.instances.name, source, stored_starts[chosen]
         return selection
+
+    def _source(self) -> tuple[da.Array, Ints]:
+        """The instances that these bags were first selected from, and where each starts there."""
+        instances = as_row_blocks(self.instances)
+        if self._selected is not None and self._selected[0] == instances.name:
+            return self._selected[1:]
+        return instances, self.offsets[:-1]
+
+    def _stored_order(self) -> Ints | None:
+        """The selection that undoes a shuffle, if there was one."""
+        starts = self._source()[1]
+        return np.argsort(starts, kind="stable") if (np.diff(starts) < 0).any() else None
 
     def __iter__(self) -> Iterator[Values]:
         """Each bag as a NumPy array. Each block is computed once."""

@@ -7,7 +7,12 @@ from daskweak._algorithms import nystrom
 from daskweak._algorithms.bags.bag_rows import BagRows
 from daskweak._algorithms.bags.hausdorff import scratch_of_comparing
 from daskweak._algorithms.bags.instance_features import hold_instances, instance_scaling
-from daskweak._algorithms.bags.mimlsvm import SAMPLE_ROWS, MedoidSvms, find_medoids
+from daskweak._algorithms.bags.mimlsvm import (
+    SAMPLE_ROWS,
+    MedoidSvms,
+    find_medoids,
+    require_distances,
+)
 from daskweak._base import fitting
 from daskweak._base.parameters import (
     AUTO,
@@ -34,7 +39,8 @@ class MIMLSVM(BaseMultiLabelBags):
 
     Three passes: for the columns' moments, for a sample of bags that gives the medoids, and for the
     distances. The last compares every instance with each of the medoids', up to 32,768, and a bag
-    must fit in a worker. The workers then hold `n_medoids` numbers for each bag.
+    must fit in a worker. The workers then hold `n_medoids` numbers for each bag, and more bags
+    than the memory budget allows are refused.
 
     Parameters
     ----------
@@ -75,6 +81,7 @@ class MIMLSVM(BaseMultiLabelBags):
         "standardize": BOOLEAN,
         "random_state": RANDOM_STATE,
     }
+    _bag_positions = ("medoid_indices_",)
 
     def __init__(
         self,
@@ -100,6 +107,7 @@ class MIMLSVM(BaseMultiLabelBags):
         Y = self._learn_bag_labels(bags, y)
         k = chosen(self.n_medoids) or min(ceil(_MEDOID_SHARE * len(bags)), _MOST_MEDOIDS)
         nystrom.require_room(len(bags), self.n_landmarks)
+        require_distances(self._bag_rows(bags), k)
         n_others = min(int(k * bags.sizes.mean()), SAMPLE_ROWS)
         instances, rng = hold_instances(self._compared_rows(bags, n_others), 0), self._generator()
         scaling = instance_scaling(instances, np.ones(len(bags)), self.standardize)

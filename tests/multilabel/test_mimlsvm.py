@@ -1,4 +1,5 @@
 import dask
+import dask.array as da
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -74,3 +75,11 @@ def test_defaults_on_scenes(dataset):
     folds = KFold(4, shuffle=True, random_state=0)
     predicted = cross_val_predict(MIMLSVM(random_state=0), bags, bags.labels, cv=folds)
     assert hamming_loss(bags.labels, predicted) <= 0.21
+
+
+def test_more_distances_than_the_budget_holds_are_refused_before_a_pass():
+    unread = da.zeros((40_000, 2)).map_blocks(lambda X: 1 / 0, dtype=float)
+    bags = Bags(unread, np.arange(40_001), labels=np.arange(40_000) % 2)
+    refusal = pytest.raises(ValueError, match=r"40,000 bags to 500 medoids.*MIMLBoost")
+    with dask.config.set({"daskweak.memory-budget": "100 MiB"}), refusal:
+        MIMLSVM().fit(bags)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 import numpy as np
+from dask.utils import format_bytes
 
 from daskweak._algorithms.bags.bag_rows import BagRows
 from daskweak._algorithms.bags.bag_samples import sample_bags
@@ -23,6 +24,7 @@ from daskweak._types import Bools, Float64s, Floats, Ints
 SAMPLE_ROWS = 2**15
 _SAMPLE_BAGS = 2500
 _MEDOID_ROUNDS = 100
+_ALWAYS_HELD = 64 * 2**20  # bytes of distances, whatever the budget
 _SOLVER_STEPS, _SOLVER_TOL = 1000, 1e-6
 
 
@@ -46,6 +48,17 @@ class Medoids:
 
 def _distances(bags: BagSet, medoids: Medoids) -> Floats:
     return medoids.distances(bags)
+
+
+def require_distances(bags: BagRows, k: int) -> None:
+    """Reserve room for every bag's distances to k medoids, or refuse before the first pass."""
+    nbytes = len(bags) * k * bags.rows.dtype.itemsize
+    if not bags.rows.reserve(nbytes) and nbytes > _ALWAYS_HELD:
+        raise ValueError(
+            f"The distances of {len(bags):,} bags to {k} medoids need {format_bytes(nbytes)}, "
+            "which is over the memory budget (daskweak.memory-budget in dask.config). Lower "
+            "n_medoids, add workers, or use MIMLBoost, which takes any number of bags."
+        )
 
 
 def find_medoids(bags: BagRows, scaling: Scaling, k: int, seed: int) -> tuple[Medoids, Ints]:
