@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -6,13 +7,17 @@ import numpy as np
 from daskweak._algorithms.bags import codebooks
 from daskweak._algorithms.bags.instance_features import instance_scaling
 from daskweak._algorithms.bags.occupancy import Occupancy
+from daskweak._algorithms.centers import kmeans
 from daskweak._algorithms.linear.solver import totals_by_class
 from daskweak._base import fitting
 from daskweak._base.bags import BaseBagClassifier
 from daskweak._base.class_weights import require_two_classes
 from daskweak._base.learners import ESTIMATOR, Learner, chosen_estimator
 from daskweak._base.parameters import AUTO, BOOLEAN, RANDOM_STATE, Allowed, integer
-from daskweak._engine import map_rows, new_seed, open_rows, session, warn
+from daskweak._base.predictors import Predictor
+from daskweak._engine import new_seed, open_rows, session, warn
+from daskweak._engine.blocks import unique_name
+from daskweak._kernels.matrices import frozen
 from daskweak._types import Float64s, Values
 from daskweak.linear_model import LinearClassifier
 
@@ -28,6 +33,15 @@ _SIZES = Allowed(
 )
 
 
+def _vote(occupancy: Occupancy, members: Sequence[Predictor], packed: Values) -> Float64s:
+    votes = np.zeros((len(packed), members[0].n_classes))
+    for member, bits in zip(members, occupancy.bits(packed), strict=True):
+        probabilities = member.probabilities(frozen(bits, np.float64))
+        votes[np.arange(len(packed)), probabilities.argmax(axis=1)] += 1
+        votes += probabilities / (2 * len(members))
+    return votes / (len(members) + 0.5)
+
+
 class CCE(BaseBagClassifier):
     """A vote of classifiers that see which clusters of instances a bag has.
 
@@ -37,7 +51,7 @@ class CCE(BaseBagClassifier):
     `BagClassifier` better.
 
     A fit is three passes: the features' spreads, a sample for the centres, and the bits of all
-    members. The client holds those bits.
+    members. The client holds those bits for at most `max_bags` bags.
 
     Parameters
     ----------
@@ -45,6 +59,8 @@ class CCE(BaseBagClassifier):
         Learns from the bits. By default a linear SVM that weighs the classes alike.
     n_clusters : list of int, or "auto"
         One for each member. "auto" is 15 sizes from 20 to twice the number of bags, at most 256.
+    max_bags : int
+        With more bags, it learns from a sample of so many that keeps rare classes whole.
     standardize : bool
         Scale each feature by its spread in the training bags.
     random_state : int, RandomState or None
@@ -64,6 +80,7 @@ class CCE(BaseBagClassifier):
     _allowed: ClassVar[dict[str, Allowed]] = {
         "estimator": ESTIMATOR,
         "n_clusters": AUTO | integer(1) | _SIZES,
+        "max_bags": integer(2),
         "standardize": BOOLEAN,
         "random_state": RANDOM_STATE,
     }
@@ -73,11 +90,13 @@ class CCE(BaseBagClassifier):
         estimator: Any = None,
         *,
         n_clusters: Sequence[int] | int | str = "auto",
+        max_bags: int = 50_000,
         standardize: bool = True,
         random_state: Any = None,
     ) -> None:
         self.estimator = estimator
         self.n_clusters = n_clusters
+        self.max_bags = max_bags
         self.standardize = standardize
         self.random_state = random_state
 
@@ -91,8 +110,13 @@ class CCE(BaseBagClassifier):
         codes = self._learn_classes(self._bag_labels(bags, y), len(bags))
         weights = self._bag_weights(sample_weight, len(bags))
         require_two_classes(self.classes_, totals_by_class(codes, weights, len(self.classes_)))
-        rows, rng = self._bag_rows(bags).hold_if_fits(), self._generator()
+        rng = self._generator()
+        if len(bags) > self.max_bags:
+            bags, codes, weights = self._at_most(self.max_bags, bags, codes, weights, new_seed(rng))
+        rows = self._bag_rows(bags)
         sizes = self._sizes(int(np.count_nonzero(weights)), int(bags.sizes[weights > 0].sum()))
+        kmeans.require_room(rows.rows, max(sizes), "n_clusters")
+        rows = rows.hold_if_fits()
         scaling = instance_scaling(rows, weights, self.standardize)
         drawn = codebooks.draw_scaled(rows, scaling, max(sizes), rng, weights)
         self._occupancy = Occupancy(scaling, [codebooks.cluster(drawn, k, rng) for k in sizes])
@@ -102,7 +126,7 @@ class CCE(BaseBagClassifier):
         )
         learner = Learner(chosen_estimator(self.estimator, svm), self.classes_, new_seed(rng))
         self._members, sparsest = [], 1.0
-        for bits in self._occupancy.bits(rows):
+        for bits in self._occupancy.bits(rows.reduce(self._occupancy.reduction)):
             table = open_rows(bits.astype(np.float32), codes, weights, local=True)
             self._members.append(learner.fit(table.hold_if_fits()))
             sparsest = min(sparsest, bits.mean())
@@ -132,14 +156,15 @@ class CCE(BaseBagClassifier):
 
     def _shares(self, bags: Any) -> Float64s:
         bags = self._new_bags(bags)
-        votes, n_members = np.zeros((len(bags), len(self.classes_))), len(self._members)
+        occupancy, width = self._occupancy, len(self.classes_)
         with session("CCE.predict"):
-            all_bits = self._occupancy.bits(self._bag_rows(bags))
-            for member, bits in zip(self._members, all_bits, strict=True):
-                probabilities = map_rows(member.probabilities, bits, np.float64, votes.shape[1])
-                votes[np.arange(len(bags)), probabilities.argmax(axis=1)] += 1
-                votes += probabilities / (2 * n_members)
-        return votes / (n_members + 0.5)
+            packed = self._bag_rows(bags).to_array(occupancy.reduction, np.uint8, occupancy.n_bytes)
+            return packed.map_blocks(
+                partial(_vote, occupancy, self._members),
+                chunks=(packed.chunks[0], (width,)),
+                meta=np.empty((0, width)),
+                name=unique_name(_vote),
+            ).compute()
 
     def _sizes(self, n_bags: int, n_instances: int) -> list[int]:
         if AUTO.contains(self.n_clusters):

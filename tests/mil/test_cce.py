@@ -55,6 +55,14 @@ def test_bags_may_span_blocks():
         )
 
 
+def test_a_sample_of_many_bags_keeps_a_rare_class():
+    y = (np.arange(1500) % 30 == 0).astype(int)
+    model = CCE(n_clusters=[30, 40, 50], max_bags=200, random_state=0)
+    bags, new = planted(y, distance=30), planted(Y, seed=1, distance=30)
+    assert model.fit(bags, y).score(new, Y) > 0.9
+    assert model.set_params(estimator=SVC()).fit(bags, y).estimators_[0].shape_fit_[0] == 200
+
+
 def test_more_clusters_than_instances_are_refused():
     with pytest.raises(ValueError, match="n_clusters=5000"):
         CCE(n_clusters=[3, 5000]).fit(planted(Y), Y)

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from daskweak._algorithms.bags.bag_rows import BagRows, Reduction
+from daskweak._algorithms.bags.bag_rows import Reduction
 from daskweak._algorithms.standardizing import Scaling
 from daskweak._data.records import stored
 from daskweak._kernels.prototypes import Prototypes
@@ -25,10 +25,18 @@ class Occupancy:
     scaling: Scaling
     centers: list[Float64s]  # scaled, of each clustering
 
-    def bits(self, bags: BagRows) -> Iterator[Values]:
-        """One pass: (n_bags, n_clusters) of 0 and 1 for each clustering, unpacked in turn."""
-        scratch = max(len(self.scaling.origin) // 4, 1)
-        packed, start = bags.reduce(Reduction(self._packed, _either, scratch)), 0
+    @property
+    def reduction(self) -> Reduction:
+        """To the bits of all clusterings, packed into `n_bytes` for each bag."""
+        return Reduction(self._packed, _either, max(len(self.scaling.origin) // 4, 1))
+
+    @property
+    def n_bytes(self) -> int:
+        return sum(-(-len(centers) // 8) for centers in self.centers)
+
+    def bits(self, packed: Values) -> Iterator[Values]:
+        """(n_bags, n_clusters) of 0 and 1 for each clustering, unpacked in turn."""
+        start = 0
         for size in map(len, self.centers):
             stop = start + -(-size // 8)
             yield np.unpackbits(packed[:, start:stop], axis=1, count=size)
