@@ -1,12 +1,11 @@
 """Running graphs on a `distributed` cluster."""
 
 import threading
-import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
-from itertools import chain, cycle
+from itertools import chain, count, cycle, islice
 from typing import Any
 from uuid import uuid4
 
@@ -19,16 +18,17 @@ from distributed.system import MEMORY_LIMIT
 
 from daskweak._engine import cache, detaching, plugin
 from daskweak._engine.config import logger, memory_budget
+from daskweak._engine.detaching import WorkerLostError
 from daskweak._engine.session import current, retrying
 from daskweak._types import TaskGraph
 
 _REDRAW_SECONDS = 0.2
-_PATIENCE_SECONDS = 10.0
+_PATIENCE_TICKS = 150
 
 _config_lock = threading.Lock()
 
 
-def _placed(value: Any) -> Any:
+def _moved(value: Any) -> Any:
     return value
 
 
@@ -109,9 +109,9 @@ class Cluster:
         self._wait(futures)
         return list(self._client.gather(futures))
 
-    def _wait(self, futures: list[Future]) -> None:
+    def _wait(self, futures: list[Future], meanwhile: Callable[[], None] = lambda: None) -> None:
         """Raises what the first of them to fail has raised."""
-        progress, started, has_warned = current().progress, time.monotonic(), False
+        progress, ticks = current().progress, count(1)
         with _off_the_pool():
             while True:
                 self._require_connection()
@@ -121,12 +121,12 @@ class Cluster:
                     return
                 if failed := [each for each in pending if each.status in ("error", "cancelled")]:
                     self._client.gather(failed[0])
-                with suppress(TimeoutError):
+                try:
                     pending[-1].exception(timeout=_REDRAW_SECONDS)
-                if not has_warned and time.monotonic() - started > _PATIENCE_SECONDS:
+                except TimeoutError:
                     self._require_connection()
-                    started, has_warned = time.monotonic(), not self._client.nthreads()
-                    if has_warned:
+                    meanwhile()
+                    if next(ticks) % _PATIENCE_TICKS == 0 and not self._client.nthreads():
                         logger.warning("The cluster has no workers; waiting for one to join.")
 
     def _require_connection(self) -> None:
@@ -150,31 +150,42 @@ class Cluster:
             tasks[key] = Task(key, detaching.set_aside, graph[key], owner, i)
         try:
             addresses = self.compute(tasks, keys)
-            claims = [Task(None, detaching.claim, owner, i, at) for i, at in enumerate(addresses)]
-            futures = self._hold_at(addresses, claims, f"daskweak-detached-{owner}")
-            self._wait(futures)
+            return self._hold_at(addresses, detaching.claim, [(owner, i) for i in range(len(keys))])
         except BaseException:
             self.on_each_process(cache.clear, owner)
             raise
-        return futures
 
     def spread(self, held: Sequence[Future]) -> list[Any]:
         """The same values, dealt out to all workers by their threads."""
-        seats = [(i, address) for address, n in self._threads.items() for i in range(n)]
-        if len(self._threads) < 2:
-            return list(held)
-        addresses = [address for (_, address), _ in zip(cycle(sorted(seats)), held)]
-        tasks = [Task(None, _placed, future) for future in held]
-        return self._hold_at(addresses, tasks, f"daskweak-spread-{uuid4().hex}")
+        seats = sorted((i, address) for address, n in self._threads.items() for i in range(n))
+        addresses = [address for _, address in islice(cycle(seats), len(held))]
+        if len(set(addresses)) > 1:
+            with suppress(WorkerLostError):
+                return self._hold_at(addresses, _moved, [(future,) for future in held])
+        return list(held)
 
-    def _hold_at(self, addresses: list[str], tasks: list[Task], name: str) -> list[Future]:
+    def _hold_at(
+        self, addresses: list[str], function: Callable[..., Any], calls: list[tuple[Any, ...]]
+    ) -> list[Future]:
+        """Run each call on its own worker, and afterwards, if it is lost, on any."""
+
+        def require_workers() -> None:
+            if not set(addresses) <= self._client.nthreads().keys():
+                raise WorkerLostError
+
+        name = f"daskweak-{function.__name__.strip('_')}-{uuid4().hex}"
         graph: dict[Key, Task] = {
-            (name, i): Task((name, i), task.func, *task.args) for i, task in enumerate(tasks)
+            (name, i): Task((name, i), function, *args) for i, args in enumerate(calls)
         }
         places = {key: [address] for key, address in zip(graph, addresses, strict=True)}
-        # A strict restriction would wait for ever for a worker that is gone.
-        with dask.annotate(workers=places.get, allow_other_workers=True):
-            return self.hold(graph, list(graph))
+        with dask.annotate(workers=places.get):
+            futures = self.hold(graph, list(graph))
+        self._wait(futures, meanwhile=require_workers)
+        # allow_other_workers won't do: once all workers are lost, dask leaves such a task waiting.
+        unbound: dict[Key, list[str]] = {key: [] for key in graph}
+        self._client.sync(self._client.scheduler.set_restrictions, worker=unbound)
+        require_workers()
+        return futures
 
     def on_each_process(self, function: Callable[..., None], *args: Any) -> None:
         # Only used to clear up, where a worker or the scheduler being gone is as good.

@@ -6,7 +6,7 @@ When the worker is lost, dask runs the claim again, which finds nothing and says
 import sys
 from typing import Any
 
-from distributed import get_client, get_worker
+from distributed import get_worker
 
 from daskweak._engine import cache
 
@@ -20,13 +20,8 @@ def set_aside(value: Any, owner: str, number: int) -> str:
     return get_worker().address
 
 
-def claim(owner: str, number: int, address: str) -> Any:
-    found = cache.pop(owner, number)
-    # The scheduler may prefer another worker, if that one is busy or paused.
-    if found is None and address != get_worker().address and address in get_client().nthreads():
-        answers = get_client().run(cache.pop, owner, number, workers=[address], on_error="ignore")
-        found = answers.get(address)
-    if found is None:
+def claim(owner: str, number: int) -> Any:
+    if (found := cache.pop(owner, number)) is None:
         raise WorkerLostError(
             "A worker was lost with part of a solved result, such as transduction_ or embedding_, "
             "which can't be computed again by itself. Fit again, and write such results out "
