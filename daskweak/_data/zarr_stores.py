@@ -10,8 +10,8 @@ import asyncio
 from collections.abc import AsyncIterator, Iterable
 
 import numpy as np
+from zarr.abc.buffer import Buffer, BufferPrototype
 from zarr.abc.store import ByteRequest, OffsetByteRequest, RangeByteRequest, Store
-from zarr.core.buffer import Buffer, BufferPrototype
 
 from daskweak._data.marks import ZARR_FILE, StoreError
 from daskweak._locations import Location

@@ -20,13 +20,13 @@ from daskweak._types import TaskGraph
 _FEW_TASKS = 16
 
 
-class _Ticks(Callback):
-    def __init__(self, progress: Progress, total: int) -> None:
-        super().__init__()
-        self._progress, self._total = progress, total
+def _ticks(progress: Progress, total: int) -> tuple[Any, ...]:
+    """dask's five callbacks, of which the fourth follows each task."""
 
-    def _posttask(self, key: Key, result: Any, graph: TaskGraph, state: Any, worker: Any) -> None:
-        self._progress.tasks(len(state["finished"]), self._total)
+    def tick(key: Key, result: Any, graph: TaskGraph, state: Any, worker: Any) -> None:
+        progress.tasks(len(state["finished"]), total)
+
+    return None, None, None, tick, None
 
 
 class Local:
@@ -51,7 +51,7 @@ class Local:
                 len(keys) / (dask.config.get("num_workers", None) or CPU_COUNT)
             )
         if (progress := current().progress).shown:
-            options["callbacks"] = [*Callback.active, _Ticks(progress, len(graph))._callback]
+            options["callbacks"] = [*Callback.active, _ticks(progress, len(graph))]
         return list(self._get(graph, list(keys), **options))
 
     def hold(self, graph: TaskGraph, keys: Sequence[Key]) -> list[Any]:
