@@ -45,7 +45,8 @@ class AgglomerativeClustering(TreeClusterer):
     n_landmarks : int or "auto"
         The hierarchy is exact for so many rows, and beyond that has at most so many leaves. "auto"
         is exact for Ward up to 310,000 rows of 2 columns, 110,000 of 16 or 10,000 of 800, and for
-        average and complete up to 8,192; then it takes 4,096. Single linkage is as `Krab`.
+        average and complete up to 8,192; then it takes 4,096, or two for each cluster if that is
+        more. Single linkage is as `Krab`.
     random_state : int, RandomState or None
         For the landmarks.
 

@@ -36,7 +36,8 @@ kernel : "auto", "knn", "landmarks", "rbf" or "precomputed"
     n_neighbors : int or "auto"
         Each row's neighbours (8), or its nearest landmarks (4).
     n_landmarks : int or "auto"
-        500 for "rbf". For "landmarks", an eighth of the rows and at most 4,000.
+        500 for "rbf". For "landmarks", an eighth of the rows and at most 4,000. Either grows to two
+        for each class or eigenvector.
     gamma : float or "auto"
         For "rbf", the γ of exp(−γρ²). "auto" takes it from the spacing of the landmarks.
     metric : "auto", "euclidean", "seuclidean" or "cosine"
