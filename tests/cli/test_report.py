@@ -11,7 +11,7 @@ import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_equal
 
 from daskweak._cli import reporting
 from daskweak._cli.report.drawing import Axis
@@ -71,20 +71,19 @@ def cells(element):
 
 
 @pytest.fixture(autouse=True)
-def table(tmp_path, monkeypatch):
-    """Two classes that touch, in bags of four, written to table.csv in the working folder."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.delenv("DASK_SCHEDULER_ADDRESS", raising=False)
-    rng = np.random.default_rng(0)
-    is_far = np.repeat(rng.permutation(40) % 2, 4)
-    frame = pd.DataFrame(rng.normal(size=(160, 2)) + np.outer(is_far, [4, 1]), columns=["x", "y"])
-    frame["id"] = [f"{i:03}" for i in rng.permutation(160)]
-    frame["bag"] = [f"{i // 4:02}" for i in range(160)]
-    frame["kind"] = np.where(is_far, "far", "near")
-    frame["is_far"], frame["is_even"] = is_far, np.arange(160) // 4 % 2
-    frame.to_csv("table.csv", index=False)
-    with dask.config.set({"daskweak.read-block-size": 50 * 2 * 8}):
-        yield frame
+def table(table):
+    """With classes that touch, ids in no order, and two columns for sets of labels."""
+    is_far = (table["kind"] == "far").astype(int)
+    table = table.assign(
+        x=table["x"] - 16 * is_far,
+        y=table["y"] - 4 * is_far,
+        id=np.random.default_rng(0).permutation(table["id"]),
+        kind=np.where(is_far, "far", "near"),
+        is_far=is_far,
+        is_even=table.index // 4 % 2,
+    )
+    table.to_csv("table.csv", index=False)
+    return table
 
 
 @pytest.mark.parametrize(
@@ -99,7 +98,7 @@ def test_each_kind_of_result_gets_a_page_that_agrees_with_its_summary(method):
     run(f"fit {method} {BAGS if takes_bags else ROWS} --label kind {params}")
     page, sizes = Page(), summary("out")["sizes"]
     assert method in text(page.root.find(".//header"))
-    assert sum(map(len, page.points().values())) == (160 if sizes else 40)
+    assert sum(map(len, page.points().values())) == (120 if sizes else 30)
     listed = {row[0]: int(row[2]) for row in cells(page["sizes"])} if sizes else {}
     assert listed == sizes
     assert ("evidence" in page.sections) == hasattr(model, "instance_scores")
@@ -127,6 +126,17 @@ def test_the_least_certain_rows_are_those_of_the_table():
     assert_allclose([float(row[3]) for row in rows], found["confidence"], atol=1e-3)
 
 
+def test_a_cluster_writes_the_same_page(request):
+    job = f"fit linear {ROWS} --label kind"
+    run(job)
+    here = Page()
+    address = request.getfixturevalue("cluster").scheduler.address
+    run(f"{job} --overwrite --scheduler {address}")
+    for section in "sizes", "confidence":
+        assert cells(Page()[section]) == cells(here[section])
+    assert_equal(Page().points(), here.points())
+
+
 def test_a_wild_row_is_listed_and_does_not_squeeze_the_picture():
     X = np.random.default_rng(0).normal(size=(400, 2))
     np.save("fit.npy", X)
@@ -150,7 +160,7 @@ def test_mislabelled_rows_show_the_label_that_they_were_given(table):
 
 @pytest.mark.parametrize("negative", ["near", "far"])
 def test_positive_bags_show_their_own_top_instances(table, negative):
-    table.rename(columns={"x": "a", "y": "b"}).assign(x=range(160), y=7).to_csv(
+    table.rename(columns={"x": "a", "y": "b"}).assign(x=range(120), y=7).to_csv(
         "t.csv", index=False
     )
     options = f"--features a --features b --extra x --extra y -p negative_class={negative}"
@@ -200,7 +210,7 @@ def test_users_text_stays_text(table):
 def test_sections_appear_only_where_they_apply():
     run(f"fit kmeans {ROWS} -p n_clusters=1")
     assert Page().sections - {"convergence"} == {"sizes", "picture", "distance", "job"}
-    assert text(Page().root.find(".//h1")) == "160 rows in 1 cluster"
+    assert text(Page().root.find(".//h1")) == "120 rows in 1 cluster"
     run(f"fit gaussian-mixture {ROWS} -p n_components=auto -p random_state=0 --overwrite")
     assert Page().sections >= {"k", "segments", "confidence"}
     assert "attention" not in Page().sections
