@@ -31,6 +31,7 @@ nav:
   - Start:
       - switching.md
       - command-line.md
+      - report.md
   - Clustering:
       - choosing-clustering.md
       - kmeans.md
