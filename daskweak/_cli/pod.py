@@ -6,10 +6,10 @@ import shutil
 import signal
 import subprocess
 import sys
-import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import count
+from queue import Empty, SimpleQueue
 from typing import NoReturn
 
 import click
@@ -17,12 +17,14 @@ import click
 _BAD_INPUT = 2
 _LONGEST_PAUSE_SECONDS = 60
 
+# Acted on only in `_pause`. An exception in the middle of starting a program would orphan it.
+_signals: SimpleQueue[int] = SimpleQueue()
+
 
 @click.group()
 def main() -> None:
-    # A Pod that is told to stop has not succeeded, although dask's programs then exit 0.
     for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda number, _: sys.exit(128 + number))
+        signal.signal(number, lambda number, _: _signals.put(number))
     # numba won't even read a cache that it cannot write to.
     if compiled := os.environ.get("DASKWEAK_KERNELS"):
         shutil.copytree(compiled, os.environ["NUMBA_CACHE_DIR"], dirs_exist_ok=True)
@@ -38,7 +40,7 @@ def run(retries: int, command: tuple[str, ...]) -> NoReturn:
         if code in (0, _BAD_INPUT) or retry > retries:
             break
         click.echo(f"Exit code {code}. Retry {retry} of {retries}.", err=True)
-        time.sleep(min(2**retry, _LONGEST_PAUSE_SECONDS))
+        _pause(min(2**retry, _LONGEST_PAUSE_SECONDS))
     sys.exit(code)
 
 
@@ -54,8 +56,14 @@ def indexed(index: int, scheduler: str, runner: str, worker: str) -> NoReturn:
             sys.exit(_run(shlex.split(runner)))
     # A worker ends with its scheduler, and a retried runner brings a new one.
     while _run(shlex.split(worker)) != _BAD_INPUT:
-        time.sleep(1)
+        _pause(1)
     sys.exit(_BAD_INPUT)
+
+
+def _pause(seconds: float) -> None:
+    """A Pod that is told to stop has not succeeded, although dask's programs then exit 0."""
+    with suppress(Empty):
+        sys.exit(128 + _signals.get(timeout=seconds))
 
 
 @contextmanager
@@ -70,7 +78,8 @@ def _running(command: Sequence[str]) -> Iterator[subprocess.Popen[bytes]]:
 def _run(command: Sequence[str]) -> int:
     """The exit code, as a shell gives it."""
     with _running(command) as process:
-        code = process.wait()
+        while (code := process.poll()) is None:
+            _pause(0.1)
     return code if code >= 0 else 128 - code
 
 

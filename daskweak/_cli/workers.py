@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import click
 import dask
 from dask.utils import parse_timedelta
-from distributed import Client
+from distributed import Client, Security
 from distributed.client import ClosedClientError
 from distributed.comm import CommClosedError
 from distributed.exceptions import WorkerStartTimeoutError
@@ -56,7 +56,18 @@ class Workers:
             ) from None
 
 
+def _check_certificates(address: str) -> None:
+    settings = "Set ca-file, client.cert and client.key under distributed.comm.tls in dask's config"
+    try:
+        context = Security().get_connection_args("client")["ssl_context"]
+    except OSError as error:
+        raise ValueError(f"A TLS certificate cannot be read ({error}). {settings}.") from error
+    if context is None and address.startswith("tls://"):
+        raise ValueError(f"{address} needs a certificate. {settings}.")
+
+
 def _connect(address: str, wait: float | None) -> Client:
+    _check_certificates(address)
     # dask doubles its pause between tries, so one long attempt would notice the scheduler late.
     attempt = parse_timedelta(dask.config.get("distributed.comm.timeouts.connect"))
     wait = attempt if wait is None else wait

@@ -94,7 +94,7 @@ class Container:
             for name, content in _files(volumes[mount["name"]], objects, secrets).items():
                 (place / name).write_bytes(content)
 
-    def start(self, programs):
+    def start(self, programs, hostname=None):
         """With this machine's Python in place of the image, and folders in place of mounts."""
 
         def moved(text):
@@ -104,7 +104,18 @@ class Container:
         environment = {name: moved(value) for name, value in self.environment.items()}
         environment |= {"PATH": os.environ["PATH"], "PYTHONUNBUFFERED": "1"}
         environment |= {"HOME": str(scratch), "TMPDIR": str(scratch)}
-        return programs.start(*map(moved, self.command), env=environment, cwd=scratch)
+        command = [moved(word) for word in self.command]
+        if hostname:
+            command = [
+                "unshare",
+                "--uts",
+                "sh",
+                "-c",
+                'hostname "$0"; exec "$@"',
+                hostname,
+                *command,
+            ]
+        return programs.start(*command, env=environment, cwd=scratch)
 
 
 def _files(volume, objects, secrets):

@@ -79,7 +79,7 @@ def image(tmp_path_factory):
 
 def test_the_user_is_not_root_and_can_write_only_to_tmp(image, programs):
     assert image.run(programs, "id", "-u") == "10001\n"
-    find = "find / -xdev -type d -writable 2>/dev/null; true"
+    find = "find / -xdev -type d -writable -prune 2>/dev/null; true"
     assert image.run(programs, "sh", "-c", find) == "/tmp\n"
 
 
@@ -131,7 +131,7 @@ def test_the_chart_s_pods_run_a_job_in_it(image, programs, minio, bucket):
             return page.read().decode()
 
     pods = [start(0)]
-    assert "Dask: Status" in eventually(dashboard)
+    assert "Bokeh.safely" in eventually(dashboard)
     pods += [start(1), start(2)]
     assert pods[0][0].wait(300) == 0
     with bucket.open(f"{BUCKET}/out/predictions.csv") as table:

@@ -55,11 +55,11 @@ class Run:
         self.workers = [self.start("worker", index) for index in (1, 2)]
         self.runner = self.start("runner")
 
-    def start(self, role, index=0):
+    def start(self, role, index=0, hostname=None):
         spec = pod_specs(self._objects)[role]
         given = {"JOB_COMPLETION_INDEX": str(index), "DASK_WORKER_NAME": f"worker-{index}"}
         container = Container(spec, self._objects, self._secrets, self._programs.folder, **given)
-        return container.start(self._programs)
+        return container.start(self._programs, hostname)
 
     @property
     def passes(self):
@@ -115,7 +115,8 @@ def test_a_job_s_first_pod_vanishes_with_its_scheduler(programs, minio, undistur
     run.await_passes(undisturbed[0] // 2)
     run.runner.vanish()
     assert run.passes < undisturbed[0] - 20
-    run.runner = run.start("runner")  # As the Job's controller does.
+    # As the Job's controller does. From another machine, the old lock can only be waited out.
+    run.runner = run.start("runner", hostname="trial-scheduler")
     check_resumed(run, "job")
     assert [worker.poll() for worker in run.workers] == [None, None]
 

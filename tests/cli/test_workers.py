@@ -133,6 +133,16 @@ def test_a_late_scheduler_is_waited_for(capsys):
     assert "Waiting for the scheduler" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize(
+    ("file", "message"), [(None, "needs a certificate"), ("no-such.crt", "cannot be read")]
+)
+def test_tls_without_a_certificate_is_not_waited_for(address, file, message):
+    files = {f"distributed.comm.tls.{key}": file for key in ("ca-file", "client.cert")}
+    job = Workers(address.replace("tcp", "tls"), wait=5).connected()
+    with dask.config.set(files), pytest.raises(ValueError, match=message), job:
+        pytest.fail("The job began.")
+
+
 def test_a_cluster_is_not_idle_while_its_job_is_busy_on_the_client(monkeypatch):
     monkeypatch.setattr(workers, "_PULSE_SECONDS", 0.05)
     with small_cluster() as cluster:
