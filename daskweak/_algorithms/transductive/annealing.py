@@ -32,8 +32,8 @@ from daskweak._types import Float64s, Ints
 _FIRST_WEIGHT = 0.015
 _STAGES, _ROUNDS_PER_STAGE = 7, 3
 _BOLD_COST = 0.05
-# A class starves on this part of the rows that both its share and the hunch give it.
-_STARVED, _AGREEMENT = 0.25, 0.9
+# A class starves on this part of the rows that the hunch gives it.
+_STARVED, _AGREEMENT = 0.5, 0.9
 _SOLVER_STEPS = 1000
 # Rounds on the way need only a rough model. On all rows, each further digit costs passes.
 _ROUGH_TOL, _ALL_ROWS_TOL, _FINE_TOL = 1e-3, 1e-5, 1e-7
@@ -136,8 +136,7 @@ class Annealer:
         if self.hunch is None:
             return ends[0]
         guesses = self.hunch[np.asarray(self.data.y) < 0]
-        totals = self._totals(guesses)
-        least = _STARVED * np.minimum(totals, self.shares * totals.sum())
+        least = _STARVED * self._totals(guesses)
         for end in ends:
             codes = self._label(end, self.goal.bound).codes
             is_backed = end is ends[0] or np.mean(codes == guesses) >= _AGREEMENT
