@@ -47,6 +47,7 @@ class Krab(TreeClusterer):
     n_clusters_ : int
     """
 
+    n_clusters: int
     _allowed: ClassVar[dict[str, Allowed]] = {"n_clusters": integer(1), **TREE_PARAMETERS}
 
     def __init__(

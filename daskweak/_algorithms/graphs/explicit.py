@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from operator import getitem
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -80,7 +79,7 @@ class ExplicitGraph(Graph):
         values, vectors = spectra.eigenvectors(self.graph, masses, ones, k, tol, self._tying_places)
         if self.ties and self.leaders is not None:
             # Asked for more vectors than there are distinct rows, it would set copies apart.
-            vectors = vectors.map(getitem, self.leaders).hold()
+            vectors = vectors.map(np.take, self.leaders, 0).hold()
         return values, self._field(vectors)
 
     def field_of(self, values: Float64s) -> Field:
