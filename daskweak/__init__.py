@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from daskweak._data.reading import read
     from daskweak._models import load, save
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["__version__", "load", "read", "save"]
 
 # Imported on first use: they bring in dask, zarr and scikit-learn, which take seconds.
