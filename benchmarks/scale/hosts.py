@@ -57,9 +57,13 @@ class Host:
 @contextmanager
 def cluster(limit: int) -> Iterator[Host]:
     """Two worker processes that share that much memory. Their scheduler is in this process."""
-    local: dict[str, Any] = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    options: dict[str, Any] = {
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+        "memory_limit": limit // 2,
+    }
     with (
-        LocalCluster(n_workers=2, threads_per_worker=1, memory_limit=limit // 2, **local) as workers,
+        LocalCluster(n_workers=2, threads_per_worker=1, **options) as workers,
         Client(workers) as client,
     ):
         workers.scheduler.add_plugin(departures := _Departures())

@@ -11,8 +11,8 @@ from sklearn.base import is_classifier
 from sklearn.model_selection import StratifiedKFold, cross_val_score, train_test_split
 from sklearn.pipeline import make_pipeline
 
-from benchmarks.scale.stores import N_CLASSES, Stores
 import daskweak
+from benchmarks.scale.stores import N_CLASSES, Stores
 from daskweak._models.registry import find_estimator
 from daskweak.linear_model import LinearClassifier
 from daskweak.metrics import adjusted_rand_score

@@ -8,10 +8,10 @@ import zarr
 
 from benchmarks import data
 from benchmarks.planted import N_FEATURES, planted_bags
+from daskweak._data.blocks import max_block_rows
 
 N_CLASSES = 10
 _LABELS_A_CLASS = 10
-_CHUNK_ROWS = 2**18
 _BLOB_SPREAD = 5
 _SHEET_DIMENSION = 8
 _WITNESS_SHARE = 0.02
@@ -62,17 +62,18 @@ class Stores:
 
     def _write_table(self, path: Path, n_rows: int) -> None:
         rng, group = np.random.default_rng(n_rows), zarr.create_group(path, overwrite=True)
+        height = min(max_block_rows((N_FEATURES,), np.float32), n_rows)
         y = rng.integers(N_CLASSES, size=n_rows, dtype=np.int8)
         for name, labels in {"y": y, "given": data.few_labels(y, _LABELS_A_CLASS)}.items():
-            group.create_array(name, data=labels, chunks=(_CHUNK_ROWS,))
+            group.create_array(name, data=labels, chunks=(height,))
         # Uncompressed, as `daskweak convert` writes floats: the fastest read to compare with.
         X = group.create_array(
             "X",
             shape=(n_rows, N_FEATURES),
             dtype=np.float32,
-            chunks=(min(_CHUNK_ROWS, n_rows), N_FEATURES),
+            chunks=(height, N_FEATURES),
             compressors=None,
         )
-        for start in range(0, n_rows, _CHUNK_ROWS):
-            rows = slice(start, start + _CHUNK_ROWS)
+        for start in range(0, n_rows, height):
+            rows = slice(start, start + height)
             X[rows] = SHAPES[self.shape](y[rows], rng)

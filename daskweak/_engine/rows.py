@@ -9,7 +9,8 @@ from typing import Any, Self
 
 import dask.array as da
 import numpy as np
-from dask.task_spec import Task
+from dask.delayed import Delayed
+from dask.task_spec import DataNode, Task
 from dask.utils import format_bytes
 from numpy.typing import DTypeLike
 
@@ -200,7 +201,7 @@ def _apply(block: Block, function: Callable[[Matrix], Values]) -> Values:
 
 
 def _apply_to_chunks(
-    function: Callable[[Matrix], Values], empty: Values, sparse: bool, chunks: list[Any]
+    empty: Values, sparse: bool, function: Callable[[Matrix], Values], chunks: list[Any]
 ) -> Values:
     X = layout.side_by_side(*chunks)
     if X.shape[0] == 0:
@@ -222,9 +223,13 @@ def map_rows(
             rows = open_rows(X, local=True)
             return rows.result(rows.map(_apply, function), dtype, width)
     empty = np.empty((0,) if width is None else (0, width), dtype)
+    # Under a key of its own, a large model goes to each worker once, and not with every task.
+    model = Delayed(key := unique_name("model"), {key: DataNode(key, function)})
     return da.blockwise(
-        partial(_apply_to_chunks, function, empty, is_sparse(X)),
+        partial(_apply_to_chunks, empty, is_sparse(X)),
         "i" if width is None else "ik",
+        model,
+        None,
         X,
         "ij",
         new_axes={} if width is None else {"k": width},
