@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from itertools import chain, count, cycle, islice
-from typing import Any
+from typing import Any, NoReturn
 from uuid import uuid4
 
 import dask
@@ -120,7 +120,7 @@ class Cluster:
                 if not pending:
                     return
                 if failed := [each for each in pending if each.status in ("error", "cancelled")]:
-                    self._client.gather(failed[0])
+                    _raise_cause(failed[0])
                 try:
                     pending[-1].exception(timeout=_REDRAW_SECONDS)
                 except TimeoutError:
@@ -192,6 +192,14 @@ class Cluster:
         with suppress(OSError):
             self._require_connection()
             self._client.run(function, *args, on_error="ignore")
+
+
+def _raise_cause(failed: Future) -> NoReturn:
+    """dask forgets an error with the task that raised it, but has told the futures of that time."""
+    for future in (failed, *(held for held in current().futures if held.status == "error")):
+        if future.cancelled() or future.exception() is not None:
+            future.result()
+    raise WorkerLostError("A task has failed, and dask has lost its cause. See the workers' logs.")
 
 
 def _wrapped(graph: TaskGraph) -> HighLevelGraph:
