@@ -25,9 +25,10 @@ DEFAULTS: dict[str, Any] = {
 }
 dask.config.update_defaults({"daskweak": DEFAULTS})
 
-# Workers start to spill at 60% of their limit, and passes need room for their temporaries.
-_BUDGET_SHARE = 0.5
-_IDLE_PROCESS_BYTES = 350 * 2**20
+# Workers start to spill at 60% of their limit, or when the whole process reaches 70%.
+_BUDGET_SHARE, _LEAST_SHARE = 0.5, 1 / 16
+# The libraries, the kernels, and the blocks and temporaries of a pass.
+_WORKING_PROCESS_BYTES = 650 * 2**20
 
 
 def setting(name: str) -> Any:
@@ -59,4 +60,7 @@ def memory_budget(limits: Sequence[int]) -> int:
     """The bytes that a fit may hold in processes with these memory limits."""
     if (chosen := size_setting("memory-budget")) is not None:
         return chosen
-    return int(_BUDGET_SHARE * sum(max(limit - _IDLE_PROCESS_BYTES, 0) for limit in limits))
+    return sum(
+        int(max(_BUDGET_SHARE * (limit - _WORKING_PROCESS_BYTES), _LEAST_SHARE * limit))
+        for limit in limits
+    )

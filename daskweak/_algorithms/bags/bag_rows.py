@@ -132,6 +132,12 @@ class BagRows:
         """An aligned argument for passes over `rows`."""
         return self.rows.each(self._pieces)
 
+    def over(self, rows: Rows) -> BagRows:
+        """The same bags in other rows with the same blocks, sharing the tables of pieces."""
+        bags = BagRows(rows, self.offsets)
+        vars(bags).update(_pieces=self._pieces, _first_pieces=self._first_pieces)
+        return bags
+
     def hold_if_fits(self) -> BagRows:
         return BagRows(self.rows.hold_if_fits(), self.offsets)
 
@@ -156,6 +162,7 @@ class BagRows:
         parts = self.rows.reduce(_block_peaks, self.pieces, score)
         # The pieces of a bag are neighbours, so the same reduction merges them.
         scores, rows = map(np.concatenate, zip(*parts, strict=True))
+        del parts
         return _peaks(scores, rows, self._first_pieces)
 
     def reduce(

@@ -83,27 +83,34 @@ class Learner:
     def learn(self, positive: Bools, weights: Float64s) -> Concept:
         """Start from the bags' labels; if that finds nothing, from their strangest instances."""
         solution = self._start(positive, weights)
-        view = self._look(self._model(solution))
-        # Most instances of a positive bag may be negative, so only the top scores can place 0.
-        view = view._replace(model=_shifted(view.model, _best_shift(view.peaks, positive, weights)))
-        concept = self._alternate(solution, view, positive, weights)
+
+        def placed(view: View) -> View:
+            # Most instances of a positive bag may be negative, so only the top scores can place 0.
+            shift = _best_shift(view.peaks, positive, weights)
+            return view._replace(model=_shifted(view.model, shift))
+
+        def by_outliers(view: View) -> View:
+            outliers = self.bags.peaks(self._strangeness).rows[:, 0]
+            return view._replace(model=_shifted(view.model, -np.inf), witnesses=outliers)
+
+        concept = self._alternate(solution, placed, positive, weights)
         if concept.misfit < _POOR_FIT:
             return concept
         # One instance in a thousand hardly moves its bag's mean, which is all that the start sees.
-        outliers = self.bags.peaks(self._strangeness).rows[:, 0]
-        view = view._replace(model=_shifted(view.model, -np.inf), witnesses=outliers)
-        retry = self._alternate(solution, view, positive, weights)
+        retry = self._alternate(solution, by_outliers, positive, weights)
         return retry if retry.misfit <= concept.misfit - CLEAR_GAP else concept
 
     def _alternate(
-        self, solution: Solution, view: View, positive: Bools, weights: Float64s
+        self, solution: Solution, begin: Callable[[View], View], positive: Bools, weights: Float64s
     ) -> Concept:
         """Each round is a solve from the last one's solution, then a pass for the witnesses."""
         loop = Iterations("MISVM", self.max_iter)
+        view = begin(self._look(self._model(solution)))
         labelled = self._labelled(view, positive, weights)
         for _ in loop:
             last = loop.history[-1] if loop.history else np.inf
             solution = self._solve(self._for_solver(labelled, view), solution)
+            del view, labelled  # They may hold a score for each instance, as the next ones will.
             view = self._look(model := self._model(solution))
             labelled = self._labelled(view, positive, weights)
             value = self._value(solution, labelled, view)

@@ -14,7 +14,6 @@ from functools import partial
 
 import numpy as np
 
-from daskweak._algorithms.bags.bag_rows import BagRows
 from daskweak._algorithms.bags.misvm import Learner, View, slacks
 from daskweak._algorithms.linear.solver import LinearModel, Solution, stratified, totals_by_class
 from daskweak._algorithms.rbf_features import RbfFeatures
@@ -56,8 +55,8 @@ class WorkingSetLearner(Learner):
 
     def _look(self, model: LinearModel) -> View:
         rows = self.bags.rows
-        scored = rows.of(rows.map(_scored, self._scorer(model)), 1, np.float64)
-        bags = BagRows(scored.hold() if rows.fits(scored.nbytes) else scored, self.bags.offsets)
+        scored = rows.of(rows.map(_scored, self._scorer(model)), 1)
+        bags = self.bags.over(scored.hold() if rows.fits(scored.nbytes) else scored)
         return View.of(bags, _AS_SCORED)
 
     def _for_start(self, rows: Rows, totals: Float64s) -> Rows:
@@ -97,7 +96,7 @@ def _rbf_scores(features: RbfFeatures, model: LinearModel, X: Matrix) -> Float64
 
 
 def _scored(block: Block, score: Callable[[Matrix], Float64s]) -> Block:
-    return Block(block.start, score(block.X)[:, None])
+    return Block(block.start, score(block.X).astype(block.X.dtype)[:, None])
 
 
 def _nearness(block: Block, model: LinearModel) -> Float64s:
