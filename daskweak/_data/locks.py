@@ -86,6 +86,13 @@ def _heartbeat(lease: Location) -> Location:
     return Location(f"{lease}.beat")
 
 
+def _pid_space() -> str:
+    """Equal for processes that can look each other up. Two Pods may well have one host name."""
+    with suppress(OSError), open("/proc/sys/kernel/random/boot_id") as boot:
+        return f"{boot.read().strip()} {os.readlink('/proc/self/ns/pid')}"
+    return socket.gethostname()
+
+
 class _Rival:
     """Another's lease, as it has been watched."""
 
@@ -95,6 +102,7 @@ class _Rival:
             holder = json.loads(lease.text_if_any() or "")
         self.lease, self.timeout = lease, holder.get("timeout", timeout)
         self._host, self._pid = holder.get("host"), holder.get("pid")
+        self._is_neighbor = holder.get("pid_space") == _pid_space()
         self._beat, self._still_since = _heartbeat(lease).text_if_any(), time.monotonic()
 
     def has_beaten(self) -> bool:
@@ -104,7 +112,7 @@ class _Rival:
         return True
 
     def is_dead(self) -> bool:
-        is_gone = self._host == socket.gethostname() and not psutil.pid_exists(self._pid)
+        is_gone = self._is_neighbor and not psutil.pid_exists(self._pid)
         return is_gone or time.monotonic() - self._still_since > self.timeout
 
     def __str__(self) -> str:
@@ -115,7 +123,8 @@ def _acquire(lease: Location, subject: Location, timeout: float, wait: bool) -> 
     def others() -> list[Location]:
         return [file for file in lease.parent.children() if _is_lease(file) and file != lease]
 
-    holder = json.dumps({"host": socket.gethostname(), "pid": os.getpid(), "timeout": timeout})
+    process = {"host": socket.gethostname(), "pid": os.getpid(), "pid_space": _pid_space()}
+    holder = json.dumps(process | {"timeout": timeout})
     rivals: dict[Location, _Rival] = {}
     pause, has_said = 0.01, False
     while True:

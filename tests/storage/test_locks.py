@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import dask
 import pytest
 
-from daskweak._data.locks import Busy
+from daskweak._data.locks import Busy, _pid_space
 from daskweak._data.stores import new_store, open_store, sole_writer, work_folder
 from daskweak._locations import Location, LockLost
 
@@ -19,8 +19,9 @@ def store(request, tmp_path):
     return Location.of("objects://bucket" if request.param == "objects" else folder) / "store"
 
 
-def leave_lease(store, host, pid, timeout):
-    holder = json.dumps({"host": host, "pid": pid, "timeout": timeout})
+def leave_lease(store, pid_space, pid, timeout):
+    process = {"host": socket.gethostname(), "pid": pid, "pid_space": pid_space}
+    holder = json.dumps(process | {"timeout": timeout})
     (work_folder(store) / "locks/killed.lease").write_text(holder)
     (work_folder(store) / "drafts/killed.draft/part").write_text("")
 
@@ -50,7 +51,8 @@ def test_a_living_holder_is_not_robbed(store):
 
 
 def test_a_silent_holder_is_outwaited_for_its_own_timeout(store):
-    leave_lease(store, "a-lost-pod", 1, timeout=0.3)
+    # A Job's Pod has the host name of the one that it replaces, and sees none of its processes.
+    leave_lease(store, "another Pod's", 2**22 + 1, timeout=0.3)
     started = time.monotonic()
     with sole_writer(store, wait=False):
         assert time.monotonic() - started > 0.3
@@ -61,7 +63,7 @@ def test_a_dead_process_of_this_host_is_not_waited_for(tmp_path):
     with subprocess.Popen([sys.executable, "-S", "-c", ""]) as process:
         pass
     store = Location.of(tmp_path / "store")
-    leave_lease(store, socket.gethostname(), process.pid, timeout=10**6)
+    leave_lease(store, _pid_space(), process.pid, timeout=10**6)
     with sole_writer(store, wait=False):
         pass
     assert list(tmp_path.iterdir()) == []
