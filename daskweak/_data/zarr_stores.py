@@ -16,6 +16,8 @@ from zarr.abc.store import ByteRequest, OffsetByteRequest, RangeByteRequest, Sto
 from daskweak._data.marks import ZARR_FILE, StoreError
 from daskweak._locations import Location
 
+_METADATA = ZARR_FILE, ".zarray", ".zgroup", ".zattrs", ".zmetadata"
+
 
 def zarr_store(location: Location, *, writable: bool = False) -> Store:
     return _LocationStore(location, read_only=not writable)
@@ -46,8 +48,18 @@ class _LocationStore(Store):
         try:
             data = await asyncio.to_thread(_read, self._at(key), byte_range)
         except (FileNotFoundError, IsADirectoryError, NotADirectoryError):
+            if self.read_only and not key.endswith(_METADATA):
+                await asyncio.to_thread(self._check_missing_chunk, key)
             return None
         return prototype.buffer.from_bytes(data)
+
+    def _check_missing_chunk(self, key: str) -> None:
+        """zarr takes it for the fill value, which is right only if the array is there."""
+        if not any(self._at(name).exists() for name in _METADATA):
+            raise StoreError(
+                f"{self} was removed after it was opened, or this worker cannot see it. "
+                "Open it again, at a path that all workers share."
+            )
 
     async def get_partial_values(
         self, prototype: BufferPrototype, key_ranges: Iterable[tuple[str, ByteRequest | None]]
@@ -83,13 +95,8 @@ class _LocationStore(Store):
 class CompleteStore(_LocationStore):
     """One in which every chunk was written, so that a missing one is lost and not all zeros."""
 
-    async def get(
-        self, key: str, prototype: BufferPrototype, byte_range: ByteRequest | None = None
-    ) -> Buffer | None:
-        found = await super().get(key, prototype, byte_range)
-        if found is None and not key.endswith(ZARR_FILE):
-            raise StoreError(f"{self} is damaged: {key} is missing.")
-        return found
+    def _check_missing_chunk(self, key: str) -> None:
+        raise StoreError(f"{self} is damaged: {key} is missing.")
 
 
 def _read(file: Location, part: ByteRequest | None) -> bytes | memoryview:
