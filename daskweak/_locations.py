@@ -23,6 +23,7 @@ from daskweak._filesystems import NoBucket, deadline, explained, filesystem_of, 
 PathLike: TypeAlias = "str | os.PathLike[str] | Location"
 
 WORK_SUFFIX = ".daskweak"
+MARK_FILE = "daskweak.json"
 
 _writes_under_way: set[threading.Event] = set()
 
@@ -86,8 +87,12 @@ class Location:
     @property
     def parent(self) -> Location:
         """A root or a bucket is its own."""
-        above = posixpath.dirname(self.url)
-        return Location(above if self.is_local or "://" in above else self.url)
+        if self.is_local:
+            return Location(posixpath.dirname(self.url))
+        above = self.url.rpartition("/")[0]
+        if above.endswith("://"):  # A file system without buckets, such as memory:///
+            return Location(f"{above}/")
+        return Location(above if "://" in above else self.url)
 
     def resolve(self) -> Location:
         """The same place, with symbolic links followed."""
@@ -156,15 +161,35 @@ class Location:
         paths = sorted((path for path in found if not path.endswith("/")), key=natural_order)
         return {self._on(fs, path, self.permit): found[path] for path in paths}
 
+    def input_files(self) -> list[Location]:
+        """`files`, less the outputs and models that were written into this folder."""
+        return list(self._input_listing())
+
+    def _input_listing(self) -> dict[Location, dict[str, Any]]:
+        listing = self._listing()
+        marked = (f"{file.parent}/" for file in listing if file.name == MARK_FILE)
+        # A glob says which files it means, and no folder lies below its URL.
+        outputs = tuple(url for url in marked if url.startswith(f"{self}/") and url != f"{self}/")
+        return {
+            file: info
+            for file, info in listing.items()
+            if not file.url.startswith(outputs) and f"{WORK_SUFFIX}/" not in self.below(file)
+        }
+
+    def versions(self) -> dict[str, str]:
+        """By URL, a token for each of `input_files` that changes when it is rewritten."""
+        listing = self._input_listing()
+        for link in [file for file, info in listing.items() if info.get("islink")]:
+            listing |= link._listing()  # zarr reads on through a link to a folder.
+        # A web server's "url" is where it has redirected to this time.
+        return {
+            file.url: info.get("ETag") or tokenize((file._info() or {}) | {"url": None})
+            for file, info in listing.items()
+        }
+
     def stamp(self) -> str:
-        """A token that changes whenever one of `files` is added, removed or rewritten."""
-        listing = self._listing().items()
-        # An output inside an input folder has its work folder there too.
-        own = [(file, info) for file, info in listing if f"{WORK_SUFFIX}/" not in self.below(file)]
-        with self._reached() as fs:
-            return tokenize(
-                [(each.url, info.get("ETag") or fs.ukey(each.url)) for each, info in own]
-            )
+        """A token that changes whenever one of `input_files` is added, removed or rewritten."""
+        return tokenize(self.versions())
 
     def open(self, mode: Literal["rb", "wb"] = "rb") -> IO[bytes]:
         if mode == "wb":

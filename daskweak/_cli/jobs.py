@@ -16,12 +16,28 @@ from daskweak._cli.signals import if_cut_short
 from daskweak._cli.workers import Workers
 from daskweak._data.locks import release
 from daskweak._data.reading import find_format
-from daskweak._data.stores import check_writable, new_store, read_mark, sole_writer, work_folder
+from daskweak._data.stores import (
+    check_writable,
+    enclosing_store,
+    new_store,
+    read_mark,
+    sole_writer,
+    work_folder,
+)
 from daskweak._engine import named_input
 from daskweak._locations import Location
 
 SCRATCH = "parsed-input"
 _CHECKPOINT = "checkpoint"
+_READ_AT_ONCE = "csv", "arff", "matlab"
+
+# All that a job writes. Whatever else turns up in an unfinished output is the user's, and stays.
+_FILES = [SCRATCH, "model", "profile", "result.zarr", "summary.json", "report.html"]
+_FILES += [
+    f"{sheet}.{suffix}"
+    for sheet in ("predictions", "instances", "out_of_fold", "segments")
+    for suffix in ("csv", "parquet")
+]
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,8 +53,11 @@ class Job:
         Two jobs are the same if their `settings` print alike and their input is unchanged. The
         fits of one that was interrupted resume from its checkpoint.
         """
-        find_format(self.source)  # Nothing is created for an input that is not there.
-        identity = _digest(settings, self.source.stamp())
+        form, files = find_format(self.source)  # Nothing is created for a missing input.
+        for needed in self.source, *files:
+            self.protect(needed)
+        versions = self.source.versions()
+        identity = _digest(settings, versions)
         # A finished output may be read-only, so it is locked only if there is something to clear.
         if self._is_done(kind, identity) and not work_folder(self.output).exists():
             return False
@@ -50,12 +69,15 @@ class Job:
             if self._is_done(kind, identity):
                 checkpoints.remove()
                 return False
+            contents = {"job": identity, "files": _FILES}
             with (
-                new_store(output, kind, self.overwrite, {"job": identity}) as draft,
+                new_store(output, kind, self.overwrite, contents) as draft,
                 self.workers.connected(self.source, draft),
             ):
                 with _resuming(checkpoints, identity):
                     work(draft)
+                    if form not in _READ_AT_ONCE:
+                        self._require_unchanged(versions)
                 (draft / SCRATCH).remove()
             checkpoints.remove()
             return True
@@ -67,9 +89,19 @@ class Job:
                 f"The input is inside the output: {needed} would be replaced. Choose another -o."
             )
 
+    def _require_unchanged(self, versions: dict[str, str]) -> None:
+        """Each pass may read the input anew, so a rewrite mixes old rows with new ones."""
+        now = self.source.versions()
+        changed = [url for url, version in versions.items() if now.get(url) != version]
+        # A store of ours checks this at every read, and an append to it does no harm.
+        if changed and not (read_mark(self.source) or enclosing_store(self.source)):
+            raise ValueError(
+                f"{changed[0]} changed while the job was reading it. Run the job again when its "
+                "input is complete."
+            )
+
     def _is_done(self, kind: str, identity: str) -> bool:
         check_writable(self.output, kind, overwrite=True)
-        self.protect(self.source)
         mark = read_mark(self.output)
         if mark is None or not mark.complete or self.overwrite:
             return False

@@ -6,13 +6,12 @@ import json
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from daskweak._locations import Location
+from daskweak._locations import MARK_FILE, Location
 
 FORMAT = 1
 
 ZARR_KINDS = frozenset({"bags", "result", "table"})
 ZARR_FILE = "zarr.json"
-MARK_FILE = "daskweak.json"
 
 
 class StoreError(ValueError):

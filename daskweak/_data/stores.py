@@ -10,6 +10,7 @@ Locks and drafts lie in a *work folder* beside the store, which goes when it is 
 
 import os
 import re
+import shutil
 import uuid
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -18,10 +19,11 @@ from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
+import psutil
+
 from daskweak._data.locks import locked
 from daskweak._data.marks import (
     FORMAT,
-    MARK_FILE,
     ZARR_FILE,
     ZARR_KINDS,
     Mark,
@@ -31,7 +33,7 @@ from daskweak._data.marks import (
 )
 from daskweak._engine.schedulers import active_scheduler
 from daskweak._filesystems import explained
-from daskweak._locations import WORK_SUFFIX, Location, finish_writes
+from daskweak._locations import MARK_FILE, WORK_SUFFIX, Location, finish_writes
 
 __all__ = [
     "FORMAT",
@@ -122,7 +124,9 @@ def check_writable(location: Location, kind: str, overwrite: bool) -> None:
             "Choose another path."
         )
     if not overwrite:
-        raise FileExistsError(f"{location} exists. Choose another path, or pass overwrite=True.")
+        raise FileExistsError(
+            f"{location} exists. Choose another path, or pass overwrite=True (--overwrite)."
+        )
 
 
 def _check_path(location: Location) -> None:
@@ -130,6 +134,25 @@ def _check_path(location: Location) -> None:
     is_bucket = location.parent == location
     if not location.is_local and (is_bucket or re.search(r"[*?\[]", location.url)):
         raise ValueError(f"Cannot write {location}. Give a folder in a bucket, without *, ? or [.")
+
+
+def _check_room_beside(location: Location) -> None:
+    parent = location.parent
+    if location.is_local and parent.exists() and not os.access(parent.url, os.W_OK):
+        raise PermissionError(
+            f"Cannot write {location}: it is drafted beside itself, and {parent} is read-only. "
+            "Choose a new folder inside one that can be written to."
+        )
+
+
+def _check_not_mounted(location: Location) -> None:
+    """Else the renaming would fail, after all the work. `os.path.ismount` misses bind mounts."""
+    mounts = psutil.disk_partitions(all=True) if location.is_local and location.exists() else []
+    if any(mount.mountpoint == location.url for mount in mounts):
+        raise ValueError(
+            f"Cannot write {location}: a finished draft cannot be moved onto a mount point. "
+            f"Choose a folder inside it, such as {location / 'out'}."
+        )
 
 
 @contextmanager
@@ -140,6 +163,7 @@ def sole_writer(location: Location, *, wait: bool = True) -> Iterator[Location]:
         yield location
         return
     _check_path(location)
+    _check_room_beside(location)
     work = work_folder(location)
     try:
         with locked(work / _LOCKS, location, wait=wait) as location:
@@ -160,11 +184,15 @@ def sole_writer(location: Location, *, wait: bool = True) -> Iterator[Location]:
 def new_store(
     location: Location, kind: str, overwrite: bool = False, contents: dict[str, Any] | None = None
 ) -> Iterator[Location]:
-    """Yield a folder to fill, which is the store at `location` if nothing is raised."""
+    """Yield a folder to fill, which is the store at `location` if nothing is raised.
+
+    If `contents` has "files", then only children of those names go with an unfinished store.
+    """
     check_writable(location, kind, overwrite)
     mark = Mark(kind, FORMAT, uuid.uuid4().hex, complete=False, contents=contents or {})
     with sole_writer(location) as location, _full_disk_named(location):
         check_writable(location, kind, overwrite)  # Another writer may have finished meanwhile.
+        _check_not_mounted(location)
         if _is_inner(location) or (not location.is_local and is_vacant(location)):
             with _filling(location, mark) as folder:
                 yield folder
@@ -174,7 +202,7 @@ def new_store(
             yield folder
         check_writable(location, kind, overwrite)
         if location.is_local:
-            _swap_in(draft, location)
+            (_move_in if location.is_empty_folder() else _swap_in)(draft, location)
         else:
             write_mark(location, replace(mark, contents=_BEING_REPLACED))
             _copy_in(draft, location)
@@ -198,8 +226,10 @@ def _filling(folder: Location, mark: Mark) -> Iterator[Location]:
     # A permit of their own lets the tasks of a failed write be stopped while the lock is kept.
     permit = Location(f"{folder.permit}.{mark.write_id[:8]}")
     permit.write_text("")
+    interrupted = read_mark(folder)
     write_mark(folder, mark)
-    _clear(folder, mark)
+    if interrupted:
+        _clear(folder, mark, interrupted.contents.get("files"))
     try:
         yield folder.under(permit)
     except Exception:
@@ -208,25 +238,36 @@ def _filling(folder: Location, mark: Mark) -> Iterator[Location]:
             finish_writes()
             if not folder.is_local:
                 active_scheduler().on_each_process(finish_writes)
-            _clear(folder, mark)  # The mark goes last, as it says that the rest is ours.
-            folder.remove()
+            _clear(folder, mark, mark.contents.get("files"))
+            (folder / mark.file_name).remove()  # Last, as it says that the rest is ours.
         raise
     write_mark(folder, replace(mark, complete=True))
 
 
-def _clear(folder: Location, mark: Mark) -> None:
-    """Remove all but the mark, and first the marks of the stores inside."""
+def _clear(folder: Location, mark: Mark, only: list[str] | None = None) -> None:
+    """Remove all but the mark, or `only` these children; first the marks of the stores inside."""
     own = folder / mark.file_name
-    for child in folder.children() if mark.kind not in ZARR_KINDS else ():
-        for name in (MARK_FILE, ZARR_FILE) if child.is_folder() else ():
-            (child / name).remove()
-    folder.remove(but=own)
+    if only is None and mark.kind in ZARR_KINDS:  # It can have a child for each bag.
+        folder.remove(but=own)
+        return
+    for child in folder.children():
+        if child != own and (only is None or child.name in only):
+            for name in (MARK_FILE, ZARR_FILE) if child.is_folder() else ():
+                (child / name).remove()
+            child.remove()
+
+
+def _move_in(draft: Location, location: Location) -> None:
+    """The user's empty folder stays: it has its owner and mode, and a shell may stand in it."""
+    for child in sorted(draft.children(), key=lambda each: each.name in (MARK_FILE, ZARR_FILE)):
+        child.move_to(location / child.name)
 
 
 def _swap_in(draft: Location, location: Location) -> None:
     previous = work_folder(location) / _PREVIOUS
     try:
         if location.exists():
+            shutil.copymode(location.url, draft.url)
             location.move_to(previous)
         draft.move_to(location)
     finally:
@@ -236,7 +277,7 @@ def _swap_in(draft: Location, location: Location) -> None:
 def _settle_previous(location: Location) -> None:
     """Bring the old store back if nothing has taken its place. Otherwise it is rubbish."""
     if (previous := work_folder(location) / _PREVIOUS).exists():
-        if location.exists():
+        if location.exists() and not location.is_empty_folder():
             _discard(previous)
         else:
             previous.move_to(location)

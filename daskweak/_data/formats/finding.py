@@ -25,7 +25,7 @@ def find_format(location: Location) -> tuple[Format, list[Location]]:
     """The format of an input, and its files unless it is zarr."""
     if any((location / marker).exists() for marker in _ZARR_MARKERS):
         return "zarr", []
-    files = location.files()
+    files = location.input_files()
     if files != [location]:
         # Writers leave notes such as _SUCCESS and .crc files beside their data.
         files = [file for file in files if not re.search(r"/[._]", location.below(file))]
