@@ -145,7 +145,7 @@ def test_takes_the_classifiers_of_dask_ml():
     for learner in (
         wrappers.Incremental(SGDClassifier(alpha=0.01)),
         wrappers.ParallelPostFit(LogisticRegression()),
-        linear_model.LogisticRegression(solver="lbfgs"),
+        linear_model.LogisticRegression(solver="gradient_descent", max_iter=10),
         naive_bayes.GaussianNB(),
     ):
         model = SelfTrainingClassifier(learner, max_iter=2).fit(lazy, y)
