@@ -67,7 +67,7 @@ def _matching(path: PathLike) -> list[Location]:
     root = Location.of(path)
     files = [
         file
-        for file in root.files()
+        for file in root.input_files()
         if _suffix(file) in _READERS and not re.search(r"/\.", root.below(file))
     ]
     if not files:

@@ -15,6 +15,7 @@ from daskweak._cli.workers import Workers
 from daskweak._data.reading import find_format
 from daskweak._data.stores import StoreError, work_folder
 from daskweak._locations import Location
+from daskweak._models.persistence import save_value
 from daskweak.mil import Bags
 from tests.cli.running import run
 
@@ -22,9 +23,10 @@ X = np.random.default_rng(0).normal(size=(40, 2)) + np.repeat([[0], [20]], 20, a
 BAGS = Bags(X, [0, 20, 40])
 
 
-@pytest.fixture(params=["disk", "objects"])
-def folder(request, tmp_path, objects):
-    folder = Location.of(tmp_path if request.param == "disk" else "objects://bucket")
+@pytest.fixture(params=["disk", "objects", "s3"])
+def folder(request, tmp_path):
+    folder = tmp_path if request.param == "disk" else request.getfixturevalue(request.param)
+    folder = Location.of("objects://bucket" if request.param == "objects" else folder)
     (folder / "data/0.parquet").write_text("rows")
     return folder
 
@@ -48,6 +50,20 @@ def test_an_output_in_the_input_folder_is_no_part_of_the_input(folder):
     assert not run_job(data, data / "out", work)
     assert run_job(data, data / "out", work, overwrite=True)
     assert seen == [data / "0.parquet"] * 2
+
+
+def test_a_store_among_the_files_of_bags_is_no_bag(tmp_path):
+    np.save(tmp_path / "slide.npy", X)
+    save_value({"centers": X}, Location.of(tmp_path / "model"), "model")
+    assert Bags.from_files(tmp_path).ids.tolist() == ["slide"]
+
+
+def test_an_overwrite_spares_what_begins_with_the_outputs_name(folder):
+    (folder / "out2/mine").write_text("")
+    (folder / "out.txt").write_text("")
+    for overwrite in False, True:
+        run_job(folder / "data", folder / "out", overwrite=overwrite)
+    assert names(folder) == ["data", "out", "out.txt", "out2"]
 
 
 def test_a_glob_that_reaches_into_the_output_is_protected(folder):
