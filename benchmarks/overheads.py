@@ -74,8 +74,8 @@ def chunks() -> None:
     """A pass of k-means over 1M × 16 held rows, by the number of chunks that they came in."""
     counts = 1, 16, 5000
     echo_header("ms a pass", *(f"{n:,} chunks" for n in counts))
-    for name, host in {"threads": nullcontext, "2 workers": two_workers}.items():
-        with host():
+    for name in ("threads", "2 workers"):
+        with nullcontext() if name == "threads" else two_workers():
             echo_row([name, *(f"{_pass_milliseconds(_noise(n), 10):.0f}" for n in counts)])
 
 
@@ -84,7 +84,7 @@ def checkpoints() -> None:
     """The time of 100 k-means iterations in memory, with and without a checkpoint."""
     echo_header("rows", "without, ms", "with, ms")
     for n_rows in (20_000, _N_ROWS):
-        X, best = _noise(1, n_rows).compute(), {}
+        X, best = _noise(1, n_rows).compute(), dict[str | None, float]()
         with tempfile.TemporaryDirectory() as folder:
             for choice in [None, folder] * 3:
                 with dask.config.set({"daskweak.checkpoint": choice}):

@@ -93,7 +93,7 @@ class _Meter:
 def measure(client: Client, method: str, n_rows: int, n_blocks: int) -> dict[str, float]:
     """For one iteration: tasks, rounds, and the bytes through the client and between workers."""
     X, y = data.sheets(n_rows, N_FEATURES, N_CLASSES, dimension=4)
-    readings, record = [], Iterations.record
+    readings, record = list[Counter[str]](), Iterations.record
     with ExitStack() as patches, suppress(_Enough):
         meter = _Meter(client, patches)
 
@@ -109,7 +109,7 @@ def measure(client: Client, method: str, n_rows: int, n_blocks: int) -> dict[str
 
         patches.enter_context(mock.patch.object(Iterations, "record", read_meter))
         for module in (layout, search):
-            patches.enter_context(mock.patch.object(module, "count_blocks", lambda _: n_blocks))
+            patches.enter_context(mock.patch.object(module, "count_blocks", return_value=n_blocks))
         rows = da.from_array(X, (-(-n_rows // n_blocks), -1)).persist()
         _model(method, X).fit(rows, data.few_labels(y, 10))
         raise RuntimeError(f"{method} has converged too soon to be measured.")

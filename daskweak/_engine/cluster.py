@@ -89,7 +89,10 @@ class Cluster:
         if not all(len(graph[key].dependencies) == 1 for key in keys):
             return None
         sources = [next(iter(graph[key].dependencies)) for key in keys]
-        holders = self._client.who_has([Future(source, self._client) for source in sources])
+        held = {future.key: future for future in current().futures}
+        if not held.keys() >= set(sources):
+            return None
+        holders = self._client.who_has([held[source] for source in sources])
         by_worker = defaultdict(list)
         for key, source in zip(keys, sources, strict=True):
             by_worker[min(holders[source], default="")].append(key)
