@@ -1,6 +1,7 @@
 """`save` and `load`."""
 
 import json
+import math
 import zipfile
 from typing import Any
 
@@ -13,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from daskweak import __version__
 from daskweak._data.blocks import as_row_blocks
+from daskweak._data.formats.npy_arrays import npz_members
 from daskweak._data.stores import StoreError, new_store, open_store
 from daskweak._data.zarr_arrays import StoredArray, read_lazily, write_lazily
 from daskweak._locations import Location, PathLike
@@ -68,6 +70,7 @@ def load_value(location: Location, kind: str) -> Any:
 
     try:
         tree = json.loads((location / _TREE).read_text())[kind]
+        _check_sizes(location / _ARRAYS)
         with (location / _ARRAYS).open() as stream, np.load(stream, allow_pickle=False) as arrays:
             return Decoder(arrays, open_lazy_array).decode(tree)
     except (
@@ -79,3 +82,10 @@ def load_value(location: Location, kind: str) -> Any:
         zipfile.BadZipFile,
     ) as error:
         raise StoreError(f"Cannot load the {kind} at {location}: {error}.") from error
+
+
+def _check_sizes(file: Location) -> None:
+    """NumPy allocates whatever a header claims. `save` compresses nothing."""
+    arrays = npz_members(file).values()
+    if sum(math.prod(array.shape) * array.dtype.itemsize for array in arrays) > file.size():
+        raise ValueError(f"{_ARRAYS} is smaller than the arrays that it claims to hold")

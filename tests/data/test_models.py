@@ -1,6 +1,7 @@
 import json
 import re
 import sys
+import zipfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -189,12 +190,16 @@ def test_a_file_cannot_name_a_module(model, tmp_path, kind):
     assert "this" not in sys.modules
 
 
-@pytest.mark.parametrize("damage", ["pickle", "truncate", "remove"])
+@pytest.mark.parametrize("damage", ["pickle", "truncate", "inflate", "remove"])
 def test_damaged_arrays_are_refused(model, tmp_path, damage):
     save(model, tmp_path / "model")
     path = tmp_path / "model/arrays.npz"
     if damage == "pickle":
         np.savez(path, **{name: np.array([None]) for name in np.load(path)})
+    elif damage == "inflate":
+        header = {"descr": "<f8", "fortran_order": False, "shape": (2**50,)}
+        with zipfile.ZipFile(path, "w") as archive, archive.open("array0.npy", "w") as member:
+            np.lib.format.write_array_header_1_0(member, header)
     elif damage == "truncate":
         path.write_bytes(path.read_bytes()[:-40])
     else:
