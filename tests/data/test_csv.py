@@ -209,6 +209,11 @@ def test_a_slip_among_numbers_is_named(csv):
         read(path)
 
 
+def test_a_row_of_units_is_not_taken_for_data(csv):
+    with pytest.raises(ValueError, match="first data row holds 'kg', 'cm'"):
+        read(csv("kind,weight,height\n,kg,cm\n" + "cat,4.1,25\n" * 9), frame=True)
+
+
 def test_a_column_can_be_kept_as_text(csv):
     table = open_input(Location.of(csv("a,b\n12,1\n")), Columns(text=["a"]), as_frame=True)
     assert table.X.compute().iloc[0].tolist() == ["12", 1]

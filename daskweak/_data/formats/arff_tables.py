@@ -1,6 +1,7 @@
 """Weka's ARFF files, which SciPy parses in memory. A relational attribute makes each row a bag."""
 
 import io
+import re
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -17,6 +18,9 @@ from daskweak._data.formats.spooling import Piece, Spool, spool_table
 from daskweak._data.tables import Table
 from daskweak._locations import Location
 from daskweak._types import Values
+
+_ROW = re.compile(r"(?m)^[ \t]*([^%\s].*)")
+_CELL = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[^,\s][^,\t]*""")
 
 
 def read_arff(location: Location, wanted: Columns, spool: Spool) -> Table:
@@ -42,12 +46,30 @@ def _load(location: Location, encoding: str | None) -> Values:
     except UnicodeError as error:
         raise not_in(encoding or "UTF-8", location) from error
     try:
-        return arff.loadarff(io.StringIO(text, newline=None))[0]
+        rows = arff.loadarff(io.StringIO(text, newline=None))[0]
     except (arff.ArffError, ValueError, NotImplementedError, LookupError, StopIteration) as error:
         raise ValueError(
             f"{location} cannot be read as dense ARFF of numeric, nominal, date and relational "
             f"attributes in ASCII: {error!r}. Save it as CSV."
         ) from error
+    _refuse_surplus(location, text, rows)
+    return rows
+
+
+def _refuse_surplus(location: Location, text: str, rows: Values) -> None:
+    """SciPy cuts a row to its number of attributes, so one stray comma would shift its cells."""
+    lines = _ROW.findall(re.split(r"(?im)^\s*@data.*", text, maxsplit=1)[-1])
+    for number, (line, row) in enumerate(zip(lines, rows, strict=False), 1):
+        widths = [(line, len(row))]
+        for cell, bag in zip(_CELL.findall(line), row, strict=False):
+            if isinstance(bag, np.ndarray):
+                widths += [(instance, len(bag.dtype)) for instance in cell[1:-1].split("\\n")]
+        # What is in braces at a row's end is its weight.
+        if any(c[0] not in "{%" for part, n in widths for c in _CELL.findall(part)[n : n + 1]):
+            raise ValueError(
+                f"{location}: data row {number} has more cells than there are attributes. Remove "
+                "the surplus, and write decimals with a point."
+            )
 
 
 def _flattened(location: Location, rows: Values, relation: str) -> dict[str, Values]:

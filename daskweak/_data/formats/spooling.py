@@ -25,7 +25,7 @@ import pyarrow.compute as pc
 from pyarrow import feather
 
 from daskweak._data.blocks import from_readers, max_block_rows, unique_name
-from daskweak._data.columns import FoundColumns
+from daskweak._data.columns import FoundColumns, listing
 from daskweak._data.dialect import Dialect
 from daskweak._data.formats.cells import LabelSurvey, NumberSurvey, Reading, Survey, ValueSurvey
 from daskweak._data.tables import ColumnType, Table, bad_cell, first_gap, lazy_frame, lazy_roles
@@ -165,6 +165,7 @@ class _Surveys:
         if not self._parsed:
             types = {name: piece.cells[str(name)].type for name in self._by_name}
             self._parsed = {name: kind for name, kind in types.items() if kind != pa.string()}
+        slips = {}
         for name, survey in self._by_name.items():
             if name in self._parsed:
                 continue
@@ -173,22 +174,17 @@ class _Surveys:
             self._n_cells[name] += len(cells) - cells.null_count
             if name in self._numbers:
                 _refuse_gaps(piece, name, odd)
-            elif odd is not None and isinstance(survey, ValueSurvey):
-                self._warn_of_slip(piece, name, odd)
+            elif odd is not None and isinstance(survey, ValueSurvey) and self._has_values(name):
+                slips[name] = odd
+        _report_slips(piece, slips)
         return piece
+
+    def _has_values(self, name: Any) -> bool:
+        return self._by_name[name].n_read > _MOSTLY * self._n_cells[name]
 
     def has_parsed(self, names: Iterable[Any]) -> bool:
         """Whether the reader gives these columns as numbers already."""
         return all(name in self._parsed for name in names)
-
-    def _warn_of_slip(self, piece: Piece, name: Any, row: int) -> None:
-        if self._by_name[name].n_read > _MOSTLY * self._n_cells[name]:
-            warnings.warn(
-                f"{piece.file}: column {name!r} is read as text, because it holds "
-                f"{piece.cells[str(name)][row].as_py()!r} in data row {piece.places[row] + 1}. "
-                "If the column is one of numbers or dates, correct or empty such cells.",
-                stacklevel=2,
-            )
 
     def conclude(
         self, source: Location, has_semicolons: bool
@@ -203,6 +199,23 @@ class _Surveys:
                 readings[name] = survey.reading(conventions, f"{source}: column {name!r}")
             types[name] = ColumnType(readings[name].arrow_type, survey.has_gaps)
         return readings, types
+
+
+def _report_slips(piece: Piece, rows: Mapping[Any, int]) -> None:
+    """`rows` has, by column, the first cell of text among what are mostly numbers or dates."""
+    cells = {name: piece.cells[str(name)][row].as_py() for name, row in rows.items()}
+    if len(units := [cells[name] for name, row in rows.items() if piece.places[row] == 0]) > 1:
+        raise ValueError(
+            f"{piece.file}: the first data row holds {listing(units)} above numbers, so it seems "
+            "to give units or more of the header. Remove it; or if it is data, move it down."
+        )
+    for name, row in rows.items():
+        warnings.warn(
+            f"{piece.file}: column {name!r} is read as text, because it holds {cells[name]!r} in "
+            f"data row {piece.places[row] + 1}. If the column is one of numbers or dates, correct "
+            "or empty such cells.",
+            stacklevel=2,
+        )
 
 
 def _refuse_gaps(piece: Piece, name: Any, odd: int | None) -> None:
