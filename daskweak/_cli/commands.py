@@ -131,13 +131,14 @@ def suggest(fitted: str, n: int, **given: Any) -> None:
 @options.source
 @click.argument("output", metavar="STORE.zarr")
 @options.columns
+@click.option("--files-are-bags", is_flag=True, help="Each CSV or Parquet file is a bag.")
 @options.dialect
 @options.overwrite
 def convert(**given: Any) -> None:
     """Write a table or bags as one zarr store, which every later job reads faster.
 
-    The store keeps the ids, labels and column names. With --bag, or from a folder with a file for
-    each bag, it is a store of bags.
+    The store keeps the ids, labels and column names. With --bag or --files-are-bags, or from a
+    folder of arrays, it is a store of bags.
     """
     with plain_messages():
         from daskweak._cli import converting
@@ -145,7 +146,8 @@ def convert(**given: Any) -> None:
         from daskweak._locations import Location
 
         source, store = Location.of(given["source"]), Location.of(given["output"])
-        click.echo(converting.convert(source, store, Reading.of(given), given["overwrite"]))
+        flags = given["files_are_bags"], given["overwrite"]
+        click.echo(converting.convert(source, store, Reading.of(given), *flags))
 
 
 @main.command()

@@ -1,5 +1,7 @@
 """`daskweak convert`."""
 
+from collections.abc import Iterator
+
 from daskweak._cli.reading import Reading
 from daskweak._data import converting
 from daskweak._data.bags import Bags
@@ -8,23 +10,35 @@ from daskweak._data.tables import Table
 from daskweak._locations import Location
 
 
-def convert(source: Location, store: Location, reading: Reading, overwrite: bool) -> str:
+def convert(
+    source: Location, store: Location, reading: Reading, files_are_bags: bool, overwrite: bool
+) -> str:
     """Returns what to print."""
-    if reading.labels is None:
-        data = converting.convert(source, store, overwrite, reading.columns, **reading.arguments)
-        return _describe(data, store)
-    from daskweak._cli.label_files import convert_with_labels  # It brings in scikit-learn.
+    labels, lines = None, []
+    if reading.labels is not None:
+        from daskweak._cli.label_files import LabelFile  # It brings in scikit-learn.
 
-    data, join = convert_with_labels(source, store, reading, overwrite)
-    return f"{join}\n{_describe(data, store)}"
+        if store.contains(Location.of(reading.labels)):
+            raise ValueError(f"The labels are inside the store, {store}. Choose another path.")
+        labels, reading = LabelFile.split_from(reading, files_are_bags)
+
+    def labelled(data: Table | Bags) -> Table | Bags:
+        if labels is None:
+            return data
+        lines.append(str(join := labels.join(data)))
+        return labels.attached(data, join)
+
+    options = {"files_are_bags": files_are_bags or None, "finish": labelled, **reading.arguments}
+    data = converting.convert(source, store, overwrite, reading.columns, **options)
+    return "\n".join([*lines, *_describe(data), f"In {store}"])
 
 
-def _describe(data: Table | Bags, store: Location) -> str:
+def _describe(data: Table | Bags) -> Iterator[str]:
     if isinstance(data, Bags):
-        return f"{data}\nIn {store}"
-    lines = [f"{data.X.shape[0]:,} rows of {data.X.shape[1]:,} features"]
+        yield str(data)
+        return
+    yield f"{data.X.shape[0]:,} rows of {data.X.shape[1]:,} features"
     if data.columns.are_named:
-        lines.append(f"Features: {listing(data.features)}")
+        yield f"Features: {listing(data.features)}"
     if data.columns.unused:
-        lines.append(f"Not used: {listing(data.columns.unused)}")
-    return "\n".join([*lines, f"In {store}"])
+        yield f"Not used: {listing(data.columns.unused)}"

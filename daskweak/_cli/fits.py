@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 from sklearn.base import BaseEstimator
 
@@ -32,20 +33,25 @@ class SavedFit:
     def open(location: Location) -> SavedFit:
         if (found := read_mark(location)) is not None and found.kind == "model":
             steps, model = parted(load(location))
-            first = [*steps, model][0]
-            names = list(getattr(first, "feature_names_in_", []))
-            names = [name for name in names if name not in getattr(first, "left_out_", {})]
-            columns = FoundColumns({}, names, []) if names else None
+            columns = _known_to([*steps, model][0])
             return SavedFit(location, found.write_id, steps, model, columns, None, Reading())
         mark, summary = open_store(location, "fit"), summaries.read(location)
-        columns = summaries.columns_in(summary)
-        roles = {} if columns is None else columns.roles
-        options = {role: roles.get(role) for role in ("id", "bag")} | {
-            "label": [name for role, name in roles.items() if role.startswith("label")],
-            "features": () if columns is None else columns.features,
-        }
-        reading = Reading.of(options | summary.get("options", {}))
+        steps, model = parted(load(location / MODEL))
+        columns = summaries.columns_in(summary) or _known_to(model)
+        features = {"features": columns.features} if columns else {}
+        reading = Reading.of(features | summary.get("options", _options_for(columns)))
         source = Location.of(summary["input"])
-        return SavedFit(
-            location, mark.write_id, *parted(load(location / MODEL)), columns, source, reading
-        )
+        return SavedFit(location, mark.write_id, steps, model, columns, source, reading)
+
+
+def _options_for(columns: FoundColumns | None) -> dict[str, Any]:
+    """The first summaries have no options, only the columns that those named."""
+    roles = columns.roles if columns else {}
+    labels = [name for role, name in roles.items() if role.startswith("label")]
+    return {"id": roles.get("id"), "bag": roles.get("bag"), "label": labels}
+
+
+def _known_to(estimator: BaseEstimator) -> FoundColumns | None:
+    left_out = getattr(estimator, "left_out_", {})
+    names = [name for name in getattr(estimator, "feature_names_in_", []) if name not in left_out]
+    return FoundColumns({}, names, []) if names else None

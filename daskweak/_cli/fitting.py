@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from sklearn.base import BaseEstimator, is_classifier
 
@@ -20,6 +21,7 @@ from daskweak._cli.reading import Reading
 from daskweak._cli.reporting import Outcome, run_and_report
 from daskweak._cli.steps import Steps
 from daskweak._cli.summaries import Summary
+from daskweak._data.columns import listing
 from daskweak._engine import logger
 from daskweak._locations import Location
 from daskweak._models import save
@@ -45,11 +47,7 @@ class Fit:
     ) -> Fit:
         """Refuses whatever can be seen to be wrong without reading the input."""
         name = type(model).__name__
-        if len(reading.label) > 1 and not takes_label_matrix(model):
-            raise ValueError(
-                f"{name} takes one --label. For several, choose a method of daskweak.multilabel, "
-                "such as binary-relevance."
-            )
+        _refuse_label_sets(model, reading.label)
         if n_folds and not is_classifier(model):
             raise ValueError(f"--cv tests a classifier on labels, and {name} is none.")
         if reading.group is not None and not (takes_bags(model) or n_folds):
@@ -65,9 +63,10 @@ class Fit:
         def work(draft: Location) -> Outcome:
             source = Input.open(job.source, self.model, reading, draft / SCRATCH, self.steps.encode)
             self._require_labels(source, labels)
-            steps = self.steps.fit(source.cells)
-            source = source.prepared(steps, labels)
-            return Outcome(self._fit(draft, source, steps), self.model, source)
+            with source.naming_bad_bags(job.source):
+                steps = self.steps.fit(source.cells)
+                source = source.prepared(steps, labels)
+                return Outcome(self._fit(draft, source, steps), self.model, source)
 
         method = type(self.model).__name__, self.model.get_params()
         settings = method, replace(self, model=None), [file.stamp() for file in files]
@@ -82,6 +81,8 @@ class Fit:
 
     def _fit(self, draft: Location, source: Input, steps: list[BaseEstimator]) -> Summary:
         model, training = self.model, source.training
+        if needs_labels(model):
+            _refuse_label_sets(model, training.names or ())
         _number_views(model, source, steps)
         facts = {}
         if self.n_folds:
@@ -101,6 +102,14 @@ class Fit:
             **facts,
             **findings.of_clusters(draft, model, source, len(facts["sizes"]), bool(steps)),
         }
+
+
+def _refuse_label_sets(model: BaseEstimator, names: Sequence[Any]) -> None:
+    if len(names) > 1 and not takes_label_matrix(model):
+        raise ValueError(
+            f"{type(model).__name__} takes one --label: choose among {listing(names)}. For "
+            "several, choose a method of daskweak.multilabel, such as binary-relevance."
+        )
 
 
 def _number_views(model: BaseEstimator, source: Input, steps: list[BaseEstimator]) -> None:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,6 +14,7 @@ from sklearn.base import BaseEstimator
 from daskweak._cli.label_files import LabelFile
 from daskweak._cli.methods import takes_bags
 from daskweak._cli.reading import Reading
+from daskweak._data.bag_parts import finite_instances
 from daskweak._data.bags import Bags
 from daskweak._data.blocks import as_row_blocks
 from daskweak._data.columns import Columns, FoundColumns
@@ -28,7 +30,7 @@ from daskweak.tables._training import Training
 class Input:
     data: Table | Bags
     columns: FoundColumns | None
-    """None for bags that came from no table."""
+    """None for bags whose features have no names."""
     cells: Any
     """The features as the user has them, before any step: a lazy frame or array."""
     wants_table: bool
@@ -61,7 +63,10 @@ class Input:
                     f"{source} holds bags, but {name} takes rows. Choose a method of daskweak.mil; "
                     f"or for the instances of a packed store, give {source / 'instances'}."
                 )
-            return Input(data, None, data.instances, True, {})
+            if not data.feature_names:
+                return Input(data, None, data.instances, True, {})
+            table = Table(data.instances, {}, FoundColumns({}, data.feature_names, []))
+            return Input(data, table.columns, (table.as_frame() if as_frame else table).X, True, {})
         if takes_bags(model) and "bag" not in data.by_role:
             raise ValueError(
                 f"{name} takes bags. Name their column with --bag, or give a store of bags, or a "
@@ -84,9 +89,19 @@ class Input:
         if labels is not None:
             join = labels.join(data)
             if isinstance(data, Bags):
-                data = data.with_labels(None, data.groups if join.groups is None else join.groups)
+                data = data.with_labels(None, join.groups)
         logger.info("Read %s rows of %s features", *(f"{size:,}" for size in X.shape))
         return replace(self, data=data, join=join)
+
+    @contextmanager
+    def naming_bad_bags(self, source: Location) -> Iterator[None]:
+        """A method knows a NaN only by its row. To find the bag costs a pass, so that waits."""
+        try:
+            yield
+        except ValueError as error:
+            if isinstance(bags := self.data, Bags) and str(error).startswith("X contains"):
+                finite_instances(bags.instances, bags.offsets, bags.ids, source).max().compute()
+            raise
 
     @property
     def X(self) -> Any:
@@ -95,16 +110,18 @@ class Input:
     @property
     def names(self) -> list[str] | None:
         """Those of the columns of `cells`. In an array, a vector fills "v[0]", "v[1]", ..."""
-        if self.columns is None:
-            assert isinstance(self.data, Bags)
-            return self.data.feature_names
-        if not self.columns.are_named:
+        if self.columns is None or not self.columns.are_named:
             return None
         return [
             f"{name}[{i}]" if name in self.vector_widths else name
             for name in self.columns.features
             for i in range(self.vector_widths.get(name, 1))
         ]
+
+    @property
+    def titles(self) -> list[str] | None:
+        """The `names`, or else "x3" for the input's column 3, whichever feature that became."""
+        return self.names or (self.columns and [f"x{n}" for n in self.columns.features])
 
     @property
     def training(self) -> Training:

@@ -9,6 +9,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 
 from daskweak._base.inputs import with_known_chunks
+from daskweak._data.cell_text import as_text
 from daskweak._engine import open_column
 from daskweak._locations import Location
 from daskweak._types import Ints, Values
@@ -44,25 +45,18 @@ def read_links(file: Location, ids: Any) -> Ints:
 
 
 def _cells(file: Location) -> Values:
-    form = "Give a CSV file with two columns, and a line for each pair."
-    try:
-        with file.open() as stream:
-            table = pd.read_csv(
-                stream, header=None, dtype=str, na_filter=False, skipinitialspace=True
-            )
-    except pd.errors.EmptyDataError:
+    from daskweak._data.formats.csv_tables import text_columns  # DuckDB is slow to import.
+
+    if not file.read_bytes().strip():
         return np.empty((0, 2), object)
-    except ValueError as error:
-        raise ValueError(f"Cannot read {file}: {str(error).strip()}. {form}") from error
-    if table.shape[1] != 2:
-        raise ValueError(f"{file} has {table.shape[1]} columns. {form}")
-    return table.to_numpy(object)
+    columns = text_columns(file, header=False).values()
+    if len(columns) != 2:
+        raise ValueError(f"{file} has {len(columns)} columns. Give two, and a line for each pair.")
+    return np.column_stack([as_text(cells.to_pandas()).fillna("") for cells in columns])
 
 
 def _named(ids: Values, numbers: Ints, names: Values) -> list[tuple[str, int]]:
-    text = pd.Series(ids).astype(str)
-    if ids.dtype.kind == "f":  # Whole numbers, from a column of an array.
-        text = text.str.removesuffix(".0")
+    text = as_text(ids)
     found = text.isin(names).to_numpy()
     return list(zip(text[found], numbers[found].tolist(), strict=True))
 

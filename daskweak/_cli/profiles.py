@@ -15,7 +15,7 @@ _PROFILE = "profile"
 def write(folder: Location, source: Input, steps: list[BaseEstimator]) -> None:
     """An encoder has its own."""
     if encoder_in(steps) is None:
-        save_value(Profile.of(source.cells, source.names), folder / _PROFILE, "profile")
+        save_value(Profile.of(source.cells, source.titles), folder / _PROFILE, "profile")
 
 
 def compare(fit: Location, source: Input, steps: list[BaseEstimator]) -> Summary:

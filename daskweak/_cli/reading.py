@@ -23,6 +23,8 @@ class Reading:
     extra: Sequence[str] = ()
     key: str | None = None
     dialect: Dialect = field(default_factory=Dialect)
+    withheld: Sequence[Any] = ()
+    """What the file of `labels` supplies. The input may have the same columns."""
 
     @staticmethod
     def of(options: Mapping[str, Any]) -> Reading:
@@ -46,7 +48,8 @@ class Reading:
     @property
     def columns(self) -> Columns:
         roles = {"id": self.id, "bag": self.bag, "group": self.group}
-        return Columns(roles | label_roles(self.label_columns), self.features, self.drop)
+        roles |= label_roles(self.label_columns)
+        return Columns(roles, self.features, self.drop, withheld=self.withheld)
 
     @property
     def arguments(self) -> dict[str, Any]:

@@ -26,7 +26,7 @@ def suggest(path: str, n: int, workers: Workers) -> str:
         raise ValueError(f"{fit.location} is only a model. Give the output folder of its fit.")
     if not is_classifier(fit.model):
         raise ValueError(
-            f"{type(fit.model).__name__} learnt from no labels. Label a row or two of each class, "
+            f"{type(fit.model).__name__} is no classifier. Label a row or two of each class, "
             "and fit a classifier such as label-propagation."
         )
     labels, reading = LabelFile.split_from(fit.reading, takes_bags(fit.model))

@@ -98,6 +98,8 @@ class Columns:
     drop: Sequence[Any] = ()
     text: Sequence[Any] = ()
     """Features that stay text in a frame, even if all their cells in a file look like numbers."""
+    withheld: Sequence[Any] = ()
+    """Columns that are no features unless named as such. The table need not have them."""
     finds_coordinates: bool = False
     """Whether the `coordinates` that are not named otherwise are extras."""
 
@@ -134,7 +136,7 @@ class Columns:
         roles = {role: find_one(name) for role, name in self.roles.items() if name is not None}
         taken = {*roles.values(), *map(find_one, self.drop)}
         if not self.features:
-            taken.update(index)
+            taken.update(index, self.withheld)
             features = [find_one(name) for name in names if name not in taken]
         else:
             features = [find_one(name) for name in self.features]

@@ -1,6 +1,6 @@
 """Any input as one zarr store, which opens at once and needs no options."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 
 from daskweak._data import table_stores
@@ -23,13 +23,14 @@ def convert(
     key: str | None = None,
     extras: Sequence[str] = (),
     files_are_bags: bool | None = None,
+    finish: Callable[[Table | Bags], Table | Bags] = lambda data: data,
 ) -> Table | Bags:
     """Write the table or the bags at `source` to `store`, and return them as read from there.
 
-    The other arguments are those of `open_input`.
+    `finish` may add labels to what was read. The other arguments are those of `open_input`.
     """
-    kind, _ = find_format(source)
-    if store.contains(source):
+    kind, files = find_format(source)
+    if any(map(store.contains, [source, *files])):
         raise ValueError(f"The input is inside the store, {store}. Choose another path for it.")
     mark = read_mark(store)  # What the input holds is not known yet, so either kind passes here.
     check_writable(store, "bags" if mark and mark.kind == "bags" else table_stores.KIND, overwrite)
@@ -52,19 +53,10 @@ def convert(
         )
         if not isinstance(data, Table | Bags):
             raise ValueError(f"{source} has shape {data.shape}, not (n_rows, n_features).")
-        if draft and isinstance(data, Table):
-            table_stores.fill(draft, data)
+        data = finish(bags_of(data) if isinstance(data, Table) and "bag" in data.by_role else data)
+        if isinstance(data, Bags):
+            data.to_zarr(locked, overwrite=overwrite)
         else:
-            write_store(data, locked, overwrite)
-    if isinstance(data, Bags) or "bag" in data.by_role:
-        return Bags.from_zarr(store)
-    return table_stores.read(store, Columns())
-
-
-def write_store(data: Table | Bags, store: Location, overwrite: bool = False) -> None:
-    """A table with a bag column is written as bags."""
-    if isinstance(data, Table) and "bag" not in data.by_role:
-        with new_store(store, table_stores.KIND, overwrite) as draft:
+            draft = draft or stack.enter_context(new_store(locked, table_stores.KIND, overwrite))
             table_stores.fill(draft, data)
-    else:
-        (bags_of(data) if isinstance(data, Table) else data).to_zarr(store, overwrite=overwrite)
+    return Bags.from_zarr(store) if isinstance(data, Bags) else table_stores.read(store, Columns())

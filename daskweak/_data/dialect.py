@@ -3,6 +3,13 @@
 from dataclasses import dataclass
 
 
+class DialectError(ValueError):
+    """Its two arguments are sentences: the cause, and the option that is the remedy."""
+
+    def __str__(self) -> str:
+        return " ".join(self.args)
+
+
 @dataclass(frozen=True, slots=True)
 class Dialect:
     """What is None is found from the file, or is an error where the file leaves it open."""

@@ -18,12 +18,12 @@ def _flag(cell: Any) -> int:
         return _WORDS.get(str(cell).lower(), -1)
 
 
-def as_flags(cells: Values, column: Any, bag_ids: Values | None = None) -> Ints:
+def as_flags(cells: Values, column: Any, ids: Values | None = None) -> Ints:
     codes, distinct = pd.factorize(cells)
     flags = np.array([*map(_flag, distinct), -1], np.int8)[codes]
     if (odd := flags < 0).any():
         found = "is empty" if codes[odd][0] < 0 else f"holds {cells[odd].item(0)!r}"
-        where = "in a row" if bag_ids is None else f"for bag {bag_ids[odd].item(0)!r}"
+        where = "in a row" if ids is None else f"for id {ids[odd].item(0)!r}"
         raise ValueError(
             f"The label column {column!r} {found} {where}. Each of several label columns must "
             "hold 0 or 1, true or false, or yes or no; a single one may hold any classes."

@@ -1,7 +1,8 @@
 """Which id each cell of a table names, when the two were typed or saved differently.
 
 The same text always wins. Failing that, a number stands for the one text with its digits, since a
-spreadsheet or a reader has dropped the zeros of 007; and a file's name stands for its stem.
+spreadsheet or a reader has dropped the zeros of 007; and a file's name stands for its stem. The
+apostrophe that our own CSV files put before a would-be formula is no part of the id.
 """
 
 import posixpath
@@ -26,6 +27,10 @@ def _digits(text: pd.Series) -> pd.Series:
     return text.str.replace(r"^0*([0-9]+)(?:\.0+)?$", r"\1", regex=True)
 
 
+def _unguarded(cell: str) -> str:
+    return cell[1:] if cell.startswith(("'-", "'+", "'=", "'@")) else cell
+
+
 def _stems(path: str) -> list[str]:
     path = path.replace("\\", "/")
     stem, suffix = posixpath.splitext(path)
@@ -48,7 +53,10 @@ class Candidates:
 
     @staticmethod
     def of(columns: Iterable[pd.Series]) -> "Candidates":
-        cells = {cell for column in columns for cell in as_text(column).dropna().tolist()}
+        cells = set[str]()
+        for column in columns:  # Its name is a cell too, if the table lacks a header.
+            cells.update([str(column.name)], as_text(column).dropna().tolist())
+        cells |= set(map(_unguarded, cells))
         names = pd.Series([*cells, *(stem for cell in cells for stem in _stems(cell))], dtype=TEXT)
         return Candidates(pd.Index(_digits(names).unique()))
 
@@ -68,8 +76,8 @@ def owners(cells: pd.Series, ids: list[str], *, are_numbers: bool, are_files: bo
     unrivalled = _lone(digits, spellings)
 
     def by_value(cell: Any, spelling: str, number: str) -> str | None:
-        if spelling in known:
-            return spelling
+        if (same := spelling if spelling in known else _unguarded(spelling)) in known:
+            return same
         has_lost_zeros = are_numbers or not isinstance(cell, str)
         return by_digits.get(number) if has_lost_zeros and number in unrivalled else None
 

@@ -22,6 +22,7 @@ _UNNAMED = re.compile(r"|Unnamed: 0|column0+")
 # A column that matches this share of what the best one does could be the ids, with a few mistyped.
 _CLOSE = 0.8
 _INDEX = object()
+_FILE = "daskweak.file"
 
 _Owners = dict[Any, list[Any]]
 
@@ -42,6 +43,17 @@ def as_table(table: Any) -> pd.DataFrame:
     location = Location.of(table)
     if not location.exists():
         raise FileNotFoundError(f"{location} does not exist.")
+    frame = _read(location)
+    frame.attrs[_FILE] = str(location)
+    return frame
+
+
+def usual_label(frame: pd.DataFrame) -> Any:
+    """The column called "label", in any case, if there is one."""
+    return next((name for name in frame if str(name).lower() == "label"), None)
+
+
+def _read(location: Location) -> pd.DataFrame:
     with location.open() as stream:
         if stream.read(4) == b"PAR1":
             return pd.read_parquet(stream)
@@ -64,8 +76,9 @@ class LabelTable:
     def of(frame: pd.DataFrame, id: Hashable | None, label: Any, group: Any) -> LabelTable:
         is_index = id is not None and id == frame.index.name and id not in frame
         roles = {**label_roles(label), "group": group, "id": None if is_index else id}
+        file = frame.attrs.get(_FILE)
         named = {
-            role: Columns(features=[name]).find(list(frame), "The table of labels").features[0]
+            role: Columns(features=[name]).find([*frame], file or "The table of labels").features[0]
             for role, name in roles.items()
             if name is not None
         }
@@ -78,6 +91,11 @@ class LabelTable:
             choices = {name: cells for name, cells in choices.items() if _is_flat(cells)}
             # pandas' own row numbers would match numbered ids, and shift the labels.
             is_row_numbers = frame.index.name is None and frame.index.dtype.kind in "iu"
+            if file and not choices and is_row_numbers and isinstance(frame.index, pd.RangeIndex):
+                raise ValueError(
+                    f"{file} has only {listing([*frame])}. It needs a column of ids, and one of "
+                    "labels."
+                )
             choices = choices if is_row_numbers and choices else index | choices
         return LabelTable(frame, choices, labels, isinstance(label, list), group)
 
@@ -98,6 +116,8 @@ class LabelTable:
         names = (str(called).lower(), "id")
         n_ids = len(ids) if are_all else None
         id_column = _likeliest(self._plausible(owners, n_ids, names), n_ids, names)
+        if len(owners) > 1 and not self.labels and str(id_column).lower() not in names:
+            _require_header(id_column, ids, are_numbers, are_files)
         spent = {id_column, self.group, *filter(_is_unnamed, self.frame)}
         return Match(
             self,
@@ -118,6 +138,17 @@ class LabelTable:
             or _count(own) == n_ids
             or (2 * variety[name] >= max(variety.values()) and not is_settled)
         }
+
+
+def _require_header(name: Any, ids: list[str], are_numbers: bool, are_files: bool) -> None:
+    """Or the label on the first line would be lost."""
+    if isinstance(name, str):
+        cell = pd.Series([name])
+        if id_matching.owners(cell, ids, are_numbers=are_numbers, are_files=are_files) != [None]:
+            raise ValueError(
+                f"The table of labels seems to lack a header: its first line has the id {name!r}. "
+                "Start it with a line that names the columns, such as 'id,label'."
+            )
 
 
 def _count(owners: list[Any]) -> int:
@@ -147,8 +178,8 @@ def _likeliest(owners: _Owners, n_ids: int | None, names: tuple[str, ...]) -> An
     rivals = [name for name in close if owners[name] != owners[best]]
     if rivals and best is not _INDEX:
         raise ValueError(
-            f"In the table of labels, both {best!r} and {rivals[0]!r} could hold the ids. Name "
-            "the right one as id, or pass a frame that has it as its index, as set_index makes it."
+            f"In the table of labels, both {best!r} and {rivals[0]!r} could hold the ids. Call "
+            "the right one 'id'; or in Python, name it as id, or make it the index with set_index."
         )
     return best
 
@@ -216,5 +247,5 @@ def flag_matrix(columns: list[ById], ids: pd.Index) -> Ints:
         flags = [as_flags(column.of(ids), column.name, ids.to_numpy(object)) for column in columns]
     except ValueError as error:
         names = listing([column.name for column in columns])
-        raise ValueError(f"{error} Choose among {names} with label=.") from None
+        raise ValueError(f"{error} Choose among {names} with --label (label=).") from None
     return np.column_stack(flags)

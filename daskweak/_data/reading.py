@@ -171,7 +171,12 @@ def open_input(
     if isinstance(data, da.Array) and data.ndim == 2:
         table = split_matrix(data, columns, location)
         return table.as_frame() if as_frame else table
-    if wanted:
+    has_roles = any(name is not None for name in wanted.roles.values())
+    if isinstance(data, Bags) and data.feature_names and not has_roles:
+        table = split_matrix(data.instances, wanted, location, dict.fromkeys(data.feature_names, 1))
+        data = data.with_instances(table.X)
+        data.feature_names = table.features
+    elif wanted:
         holds = "bags" if isinstance(data, Bags) else f"an array of shape {data.shape}"
         raise ValueError(f"{location} holds {holds}, so it has no columns to name or drop.")
     return data

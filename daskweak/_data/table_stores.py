@@ -119,7 +119,8 @@ def read(location: Location, wanted: Columns) -> Table:
     # Columns that were left out at the conversion may be dropped again.
     drop = [name for name in wanted.drop if name not in about["unused"]]
     widths = dict(zip(about["features"], about["widths"], strict=True))
-    table = split_matrix(X, Columns(roles | given, wanted.features, drop), location, widths, beside)
+    wanted = replace(wanted, roles=roles | given, drop=drop)
+    table = split_matrix(X, wanted, location, widths, beside)
     found = table.columns
     columns = FoundColumns(found.roles, found.features, [*found.unused, *about["unused"]])
     return replace(table, columns=columns)

@@ -18,7 +18,7 @@ from daskweak._data.bags import Bags
 from daskweak._data.cell_text import TEXT, as_text
 from daskweak._data.columns import listing
 from daskweak._data.id_matching import Candidates, holds_numbers
-from daskweak._data.label_tables import LabelTable, Match, as_table, flag_matrix
+from daskweak._data.label_tables import LabelTable, Match, as_table, flag_matrix, usual_label
 from daskweak._engine import session
 from daskweak._types import Values
 from daskweak.tables._partitions import blocks_of
@@ -93,9 +93,7 @@ def join_labels(
     frame = as_table(labels)
     if frame.empty:
         raise ValueError("The table of labels is empty. Give it an id and a label in each row.")
-    if label is None:
-        label = next((name for name in frame if str(name).lower() == "label"), None)
-    table = LabelTable.of(frame, id, label, group)
+    table = LabelTable.of(frame, id, usual_label(frame) if label is None else label, group)
     unit = "bag" if isinstance(ids, Bags) else "row"
     column = _as_ids(ids.ids if unit == "bag" else ids)
     with session("join_labels"):

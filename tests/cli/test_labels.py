@@ -155,3 +155,65 @@ def test_rows_of_a_group_are_held_out_together(table):
     assert held_out[["id", "bag"]].values.tolist() == table[["id", "bag"]].values.tolist()
     assert (held_out.groupby("bag")["fold"].nunique() == 1).all()
     assert summary("out")["cv"]["accuracy"] == 1
+
+
+@pytest.mark.parametrize("label", ["", "--label far"])
+def test_a_copy_of_the_labels_or_groups_is_no_feature(table, label):
+    both = table.assign(far=(table["kind"] == "far") * 1, bag=table.index // 4)
+    both[["id", "y", "far", "bag"]].to_csv("both.csv", index=False)
+    both[["id", "far", "bag"]][:60].to_csv("labels.csv", index=False)
+    run(f"fit linear both.csv -o out --id id --labels labels.csv --group bag --cv 2 {label}")
+    assert summary("out")["columns"] == {"id": "id", "features": ["y"], "unused": ["far", "bag"]}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("000,far\n001,NA\n002,far\n", "lack a header: its first line has the id '000'"),
+        ("kind\nfar\nNA\n", "has only 'kind'. It needs a column of ids"),
+        ("id,kind\n000,très\n001,NA\n", "not UTF-8 text. Save it as 'CSV UTF-8'"),
+        ("My labels,,\nid,kind,note\n000,far,\n", "a title. Save it as"),
+        ("id,far,checked\n000,0,1\n001,1,1\n", "one --label: choose among 'far', 'checked'"),
+        ("id,kind\n000,far\n001,NA\n002,far\n003,NA\n", "lower --cv to 2"),
+    ],
+)
+def test_doubtful_labels_are_refused_with_a_remedy_that_works(text, message):
+    Path("labels.csv").write_text(text, "cp1252")
+    assert message in run(f"fit linear {ROWS} --cv 3", code=2)
+
+
+def test_a_suggested_id_that_was_guarded_matches_when_it_comes_back(table, few):
+    for name, frame in ("table", table), ("labels", few):
+        frame.assign(id="@" + frame["id"]).to_csv(f"{name}.csv", index=False)
+    run(f"fit linear {ROWS}")
+    [[id, guess]] = suggestions("suggest out -n 1")[["id", "guess"]].values
+    with open("labels.csv", "a") as file:
+        file.write(f"{guess},{id}\n")
+    run(f"fit linear {ROWS} --overwrite")
+    assert id.startswith("'@")
+    assert predictions("out").set_index("id")["given"][id] == guess
+
+
+def test_a_folder_of_tables_converts_to_bags(table, slides):
+    Path("tables").mkdir()
+    for name, rows in table.groupby("bag"):
+        rows[["x", "y"]].to_csv(f"tables/{name}.csv", index=False)
+    command = "convert tables bags.zarr --labels labels.csv --group patient"
+    assert "--files-are-bags" in run(command, code=2)
+    run(f"{command} --files-are-bags")
+    bags = daskweak.read("bags.zarr")
+    assert bags.labels.tolist() == [*slides["kind"], None]
+    assert_allclose(bags.instances, table[["x", "y"]])
+
+
+def test_rows_that_share_an_id_and_so_a_label_are_held_out_together(table):
+    table.groupby("bag")["kind"].first().to_csv("labels.csv")
+    printed = run("fit linear table.csv -o out --id bag --features x --labels labels.csv --cv 3")
+    assert (predictions("out", "out_of_fold").groupby("id")["fold"].nunique() == 1).all()
+    assert "3 folds by id" in printed
+
+
+def test_suggestions_go_by_the_labels_that_overruled_a_store(few):
+    run("convert table.csv table.zarr --id id --label bag --drop kind")
+    run("fit linear table.zarr -o out --labels labels.csv")
+    assert len({*suggestions("suggest out -n 500")["id"]} - {*few["id"]}) == 108

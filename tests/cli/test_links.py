@@ -3,17 +3,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from click.testing import CliRunner
 
-from daskweak._cli import main
+from tests.cli.running import run
 
 FIT = "fit constrained-kmeans table.csv -o out -p n_clusters=2"
-
-
-def run(command, code=0):
-    result = CliRunner().invoke(main, command, catch_exceptions=False)
-    assert result.exit_code == code, result.output
-    return result.output
 
 
 def labels():
@@ -33,7 +26,11 @@ def _table(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     ("options", "same", "different"),
-    [("--id id", "a,b\n0139,0138\n", "0137, 0135\n"), ("--drop id", "0,1\n", "a,b\n2,4\n")],
+    [
+        ("--id id", "a,b\n0139,0138\n", "0137, 0135\n"),
+        ("--drop id", "0,1\n", "a,b\n2,4\n"),
+        ("--id id", "\ufeffa;b;\r\n0139 ;0138;\r\n;;\r\n", "0137\t0135\n"),
+    ],
 )
 def test_links_by_id_or_number_beside_labels(options, same, different):
     Path("same.csv").write_text(same)
@@ -60,8 +57,8 @@ def test_other_links_are_another_job():
         ("x,y\n", "", "no row number"),
         ("0,40\n", "", "row 40"),
         ("0,1,2\n", "", "3 columns"),
-        ("0,1\n2,3,4\n", "", "Cannot read"),
-        ("0,1\n2\n", "", "no row number"),
+        ("0,1\n2,3,4\n", "", "same number of cells"),
+        ("0,1\n2,\n", "", "no row number"),
         ("0,1\n", "--cannot-link absent.csv", "no file"),
     ],
 )

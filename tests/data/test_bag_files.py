@@ -106,7 +106,7 @@ def test_a_table_gives_groups_and_matrices():
     assert_array_equal(
         Bags.from_files(".", labels=table, label="sea").labels, [0, 1, 1], strict=True
     )
-    with pytest.raises(ValueError, match=r"'kind' holds 'a' for bag '007'.* label="):
+    with pytest.raises(ValueError, match=r"'kind' holds 'a' for id '007'.*label="):
         Bags.from_files(".", labels=table)
 
 

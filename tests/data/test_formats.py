@@ -3,6 +3,8 @@
 import datetime
 import decimal
 import os
+import threading
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import dask
@@ -101,6 +103,19 @@ def test_flat_arff():
         read(path, id="m")
     with pytest.raises(ValueError, match=r"t\.arff cannot be read as dense ARFF"):
         read(arff(ATTRIBUTES, "{1 2}\n"))
+
+
+def test_an_arff_row_with_a_surplus_cell_is_refused():
+    assert (
+        read(arff(ATTRIBUTES, "007,1,2,{3}\n% a,b,c,d\nb,\t5,6,\n"), id=0).X.sum().compute() == 14
+    )
+    nested = f"@attribute bag relational\n{ATTRIBUTES}@end bag\n"
+    for attributes, rows in (
+        (ATTRIBUTES, "007,1,2\nb,1,5,2"),
+        (nested, '007,"1,2"\nb,"3,4\\n1,5,2"'),
+    ):
+        with pytest.raises(ValueError, match="data row 2 has more cells"):
+            read(arff(attributes, rows), bag="m")
 
 
 def test_relational_arff():
@@ -339,3 +354,23 @@ def test_conversion_within_an_object_store(s3, name):
     table = read(store.url)
     assert_array_equal(table.X, X)
     assert table.ids.compute().tolist() == FRAME["id"].tolist()
+
+
+def test_a_glob_that_matches_inside_the_store_is_refused():
+    FRAME.to_csv("t.csv", index=False)
+    converted("t.csv", id="id")
+    FRAME.to_csv("store.zarr/t.csv", index=False)
+    with pytest.raises(ValueError, match="inside the store"):
+        converted("*/t.csv", id="id", overwrite=True)
+    assert Path("store.zarr/t.csv").exists()
+
+
+def test_csv_from_a_web_server():
+    pytest.importorskip("aiohttp")
+    FRAME.to_csv("t.csv", index=False)
+    with ThreadingHTTPServer(("127.0.0.1", 0), SimpleHTTPRequestHandler) as server:
+        threading.Thread(target=server.serve_forever).start()
+        try:
+            assert_array_equal(read(f"http://127.0.0.1:{server.server_port}/t.csv", drop="id"), X)
+        finally:
+            server.shutdown()

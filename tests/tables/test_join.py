@@ -87,7 +87,7 @@ def test_columns_that_are_not_obvious_must_be_named():
     table = pd.DataFrame({"age": [30, 40], "item": [1, 2], "kind": ["x", "y"]})
     with pytest.raises(ValueError, match="both 'age' and 'item'"):
         join_labels(ids, table)
-    with pytest.raises(ValueError, match="Choose among 'age', 'kind' with label="):
+    with pytest.raises(ValueError, match="Choose among 'age', 'kind' with --label"):
         join_labels(ids, table, id="item")
     with pytest.raises(ValueError, match="Did you mean 'kind'"):
         join_labels(ids, table, id="item", label="knid")

@@ -19,7 +19,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from daskweak._data.columns import listing
-from daskweak._data.dialect import Dialect
+from daskweak._data.dialect import Dialect, DialectError
 from daskweak._data.formats.cells import trimmed
 from daskweak._data.formats.plain_text import not_in, plain_copy
 from daskweak._data.formats.spooling import Piece
@@ -57,6 +57,7 @@ def open_csv(locations: list[Location], dialect: Dialect) -> Iterator[list[CsvFi
 
         def readable(file: Location) -> str:
             is_plain = dialect.encoding is None and not file.name.lower().endswith(_PACKED)
+            is_plain &= not file.url.startswith("http")  # DuckDB needs a time of last change.
             return file.url if is_plain else plain_copy(file, dialect.encoding, folder)
 
         yield [CsvFile(database, file, readable(file), dialect) for file in filled]
@@ -99,22 +100,24 @@ class CsvFile:
 
     def _check_splitting(self) -> None:
         if self._skip and self._dialect.skip is None and not self.has_header:
-            raise ValueError(
+            raise DialectError(
                 f"{self.location}: line {self._skip + 1} has {len(self.names)} cells, and the line "
-                f"before it does not. {_EVEN_OUT}"
+                "before it does not.",
+                _EVEN_OUT,
             )
         if self._dialect.delimiter is not None:
             return
         if len(self._top) == 1 and re.search("[,;\t]|[0-9] +-?[0-9]", self._top[0]):
-            raise ValueError(
+            raise DialectError(
                 f"{self.location} does not split into columns, because its lines differ in their "
-                f"number of cells or its delimiter is a rare one. {_EVEN_OUT}"
+                "number of cells or its delimiter is a rare one.",
+                _EVEN_OUT,
             )
         if self.delimiter == "," and any(re.search("[0-9];-?[0-9]", cell) for cell in self._top):
-            raise ValueError(
-                f"{self.location} splits at its commas as well as at its semicolons. If the commas "
-                "are decimal ones, pass --delimiter ';' --decimal , (delimiter=, decimal= in "
-                "Python), and otherwise --delimiter ,"
+            raise DialectError(
+                f"{self.location} splits at its commas as well as at its semicolons.",
+                "If the commas are decimal ones, pass --delimiter ';' --decimal , (delimiter=, "
+                "decimal= in Python), and otherwise --delimiter ,",
             )
 
     def _check_header(self) -> None:
@@ -124,10 +127,11 @@ class CsvFile:
         # A spreadsheet pads a title with separators. Those at the ends of all lines are no sign.
         is_sparse = not n_numbers and not all(top[1:]) and self._dialect.skip is None
         if is_sparse and 2 * n_filled <= len(top) - len(self.padding(at_once=True)) > 0:
-            raise ValueError(
+            raise DialectError(
                 f"{self.location}: most cells of line {self._skip + 1} are empty, so it seems to "
-                f"be a title. Remove the lines above the header, or pass their number as {_SKIP}; "
-                "0 if there are none."
+                "be a title.",
+                f"Remove the lines above the header, or pass their number as {_SKIP}; 0 if there "
+                "are none.",
             )
         if self._dialect.header is None and self.has_header and 2 * n_numbers > len(top):
             raise ValueError(f"{self.location}: {listing(top)} may be a header or data. {_HEADER}")
@@ -244,9 +248,9 @@ class CsvFile:
                 raise not_in("UTF-8", self.location) from error
             if "GZIP" in cause:
                 raise ValueError(f"{self.location} cannot be unpacked: {cause}") from error
-            raise ValueError(
-                f"{self.location} cannot be read as CSV ({textwrap.shorten(cause, 400)}). "
-                + _EVEN_OUT
+            raise DialectError(
+                f"{self.location} cannot be read as CSV ({textwrap.shorten(cause, 400)}).",
+                _EVEN_OUT,
             ) from error
 
 

@@ -4,14 +4,13 @@ import warnings
 from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 
 from daskweak._data.columns import Columns, FoundColumns, check_same_columns
-from daskweak._data.dialect import DETECT, Dialect
+from daskweak._data.dialect import Dialect, DialectError
 from daskweak._data.formats.cells import LabelSurvey
 from daskweak._data.formats.csv_files import CsvFile, NotPlainError, open_csv
 from daskweak._data.formats.spooling import Piece, Spool, block_height, spool_table
@@ -22,21 +21,35 @@ from daskweak._locations import Location
 _VECTOR = 2048
 
 
-def read_small_csv(location: Location, dialect: Dialect = DETECT) -> pd.DataFrame:
+def read_small_csv(location: Location) -> pd.DataFrame:
     """A table with a header that fits in memory, such as one with a row for each bag.
 
     Cells are text or None; or whole numbers, in a column that has only those.
     """
-    with open_csv([location], replace(dialect, header=dialect.header is not False)) as [file]:
-        batches = [piece.cells for piece in file.pieces(_VECTOR)]
-        padding = file.padding() if batches else set()
     columns = {}
-    for name in (name for name in file.names if name not in padding):
-        cells = pa.chunked_array([b[str(name)] for b in batches], pa.string()).combine_chunks()
+    for name, cells in text_columns(location, header=True).items():
         (survey := LabelSurvey()).see(cells)
         values = survey.reading(set(), name).parse(cells)
         columns[name] = pd.Series(values.to_pylist(), dtype=object)
     return pd.DataFrame(columns)
+
+
+def text_columns(location: Location, header: bool) -> dict[Any, pa.Array]:
+    """Of a small file beside the input, for which there are no options."""
+    try:
+        with open_csv([location], Dialect(header=header)) as [file]:
+            batches = [piece.cells for piece in file.pieces(_VECTOR)]
+            padding = file.padding() if batches else set()
+    except DialectError as error:
+        raise ValueError(
+            f"{error.args[0]} Save it as 'CSV UTF-8', with no title above the table, and with the "
+            "same number of cells and the same ending on every line."
+        ) from error
+    return {
+        name: pa.chunked_array([b[str(name)] for b in batches], pa.string()).combine_chunks()
+        for name in file.names
+        if name not in padding
+    }
 
 
 def read_csv(

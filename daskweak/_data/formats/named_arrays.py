@@ -1,6 +1,7 @@
 """One file of several arrays (.npz, HDF5, MATLAB): the features, and what goes with their rows."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -52,7 +53,7 @@ def read_named(
             members[role] = name
 
     numbered = {role: name for role, name in given.items() if role not in members}
-    in_matrix = Columns(numbered, wanted.features, [n for n in wanted.drop if n not in others])
+    in_matrix = replace(wanted, roles=numbered, drop=[n for n in wanted.drop if n not in others])
     table = split_matrix(_lazy(prepare(arrays[key])), in_matrix, location)
     by_role = dict(table.by_role)
     by_role |= {role: _lazy(prepare(others[name])) for role, name in members.items()}

@@ -14,6 +14,7 @@ from fsspec.utils import infer_compression
 
 from daskweak._data.blocks import unique_name
 from daskweak._data.columns import listing
+from daskweak._data.dialect import DialectError
 from daskweak._locations import Location
 
 
@@ -48,8 +49,9 @@ def _unpacked(location: Location, packed: IO[bytes]) -> Iterator[IO[bytes]]:
         yield compr[infer_compression(name)](packed, mode="rb")
 
 
-def not_in(encoding: str, location: Location) -> ValueError:
-    return ValueError(
-        f"{location} is not {encoding} text. Name its encoding with --encoding (encoding= in "
-        "Python): Excel writes cp1252 in western Europe and the Americas, or else utf-16."
+def not_in(encoding: str, location: Location) -> DialectError:
+    return DialectError(
+        f"{location} is not {encoding} text.",
+        "Name its encoding with --encoding (encoding= in Python): Excel writes cp1252 in western "
+        "Europe and the Americas, or else utf-16.",
     )
