@@ -1,4 +1,5 @@
 import os
+import signal
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,9 @@ def _isolated(tmp_path_factory):
     """No check sees another network, or the user's own clusters and buckets."""
     if [name for name, link in psutil.net_if_stats().items() if link.isup] != ["lo"]:
         pytest.exit("Start these checks with deploy/check, which isolates them.", returncode=2)
+    # So that the servers are stopped, however the checks are.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
     home = tmp_path_factory.mktemp("home")
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):

@@ -185,7 +185,7 @@ def test_a_job_s_lost_pods_use_up_no_retry():
 
 
 def test_a_job_stops_at_its_deadline():
-    assert Release(mode="job", deadlineSeconds=5).job_outcome() == "DeadlineExceeded"
+    assert Release(mode="job", deadlineSeconds=10).job_outcome() == "DeadlineExceeded"
 
 
 @pytest.mark.parametrize(("code", "status"), [(0, "Successful"), (1, "Failed")])
