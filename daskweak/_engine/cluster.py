@@ -1,5 +1,6 @@
 """Running graphs on a `distributed` cluster."""
 
+import asyncio
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -124,9 +125,7 @@ class Cluster:
                     return
                 if failed := [each for each in pending if each.status in ("error", "cancelled")]:
                     _raise_cause(failed[0])
-                try:
-                    pending[-1].exception(timeout=_REDRAW_SECONDS)
-                except TimeoutError:
+                if not self._client.sync(_ends_soon, pending[-1]):
                     self._require_connection()
                     meanwhile()
                     if next(ticks) % _PATIENCE_TICKS == 0 and not self._client.nthreads():
@@ -195,6 +194,14 @@ class Cluster:
         with suppress(OSError):
             self._require_connection()
             self._client.run(function, *args, on_error="ignore")
+
+
+async def _ends_soon(future: Future) -> bool:
+    """A timeout raised in the fit's thread would keep its frames, and so its blocks, in a cycle."""
+    ending = asyncio.ensure_future(future.exception(asynchronous=True))
+    done, _ = await asyncio.wait([ending], timeout=_REDRAW_SECONDS)
+    ending.cancel()
+    return bool(done)
 
 
 def _raise_cause(failed: Future) -> NoReturn:

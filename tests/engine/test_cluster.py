@@ -46,7 +46,7 @@ def test_the_task_graph_does_not_grow_with_the_iterations(cluster, on_iteration)
     on_iteration(lambda name, number: counts.append(len(cluster.cluster.scheduler.tasks)))
     model = LabelPropagation(balance=False).fit(da.from_array(X, (500, -1)), y)
     assert model.n_iter_ > 30
-    assert max(counts[-15:]) <= max(counts[:15])
+    assert max(counts[-15:]) <= max(counts[:15]), counts
 
 
 def test_kmeans_loses_only_a_cache_with_a_worker(cluster, on_iteration):

@@ -1,5 +1,8 @@
 """What a pass costs in tasks and bytes, whatever the chunks, the rows and the iterations."""
 
+import gc
+import time
+import weakref
 from collections import Counter
 
 import dask
@@ -8,6 +11,7 @@ import numpy as np
 import pytest
 
 from benchmarks import traffic
+from daskweak._engine import cluster as cluster_module
 from daskweak._engine import open_rows, session
 
 
@@ -51,3 +55,21 @@ def test_propagation_exchanges_only_boundary_rows(in_process):
     spent = traffic.measure(in_process, "propagation", n_rows, n_blocks)
     all_to_all = n_rows * traffic.N_CLASSES * 8 * (n_blocks - 1)
     assert 0 < spent["boundary"] < 0.6 * all_to_all
+
+
+def test_slow_passes_leave_nothing_for_the_garbage_collector(in_process, monkeypatch):
+    def slowly(block):
+        time.sleep(0.02)
+        return 1
+
+    def one_pass():
+        held = open_rows(da.ones((10, 2))).hold()
+        assert held.reduce(slowly) == 1
+        return weakref.ref(held)
+
+    monkeypatch.setattr(cluster_module, "_REDRAW_SECONDS", 0.001)
+    gc.disable()
+    try:
+        assert one_pass()() is None
+    finally:
+        gc.enable()
