@@ -16,6 +16,7 @@ import click
 
 _BAD_INPUT = 2
 _LONGEST_PAUSE_SECONDS = 60
+_CLOSING_SECONDS = 20
 
 # Acted on only in `_pause`. An exception in the middle of starting a program would orphan it.
 _signals: SimpleQueue[int] = SimpleQueue()
@@ -73,6 +74,9 @@ def _running(command: Sequence[str]) -> Iterator[subprocess.Popen[bytes]]:
             yield process
         finally:
             process.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(_CLOSING_SECONDS)
+            process.kill()  # One that hangs would keep a finished Job alive.
 
 
 def _run(command: Sequence[str]) -> int:

@@ -1,6 +1,5 @@
 """Where a job runs: on this machine's cores, or on the workers of a scheduler."""
 
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -15,6 +14,7 @@ from distributed.comm import CommClosedError
 from distributed.exceptions import WorkerStartTimeoutError
 
 from daskweak._cli import admission
+from daskweak._engine.heartbeat import every
 from daskweak._locations import Location
 
 _PULSE_SECONDS = 10
@@ -96,19 +96,11 @@ def _pulse(client: Client) -> Iterator[None]:
     An idle timeout can then remove the cluster of a job that vanished, and spares one whose job is
     busy on the client. The first task also makes an adaptive cluster start a worker.
     """
-    ended = threading.Event()
+    latest = [client.submit(int, pure=False)]
 
     def beat() -> None:
         with suppress(ClosedClientError):  # The job itself reports a lost scheduler.
-            while not ended.is_set():
-                task = client.submit(int, pure=False)
-                ended.wait(_PULSE_SECONDS)
-                task.release()
+            latest[0] = client.submit(int, pure=False)
 
-    thread = threading.Thread(target=beat, name="daskweak-pulse", daemon=True)
-    thread.start()
-    try:
+    with every(_PULSE_SECONDS, beat):
         yield
-    finally:
-        ended.set()
-        thread.join()

@@ -12,7 +12,6 @@ import json
 import os
 import random
 import socket
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -22,6 +21,7 @@ import psutil
 from dask.utils import parse_timedelta
 
 from daskweak._engine.config import logger, setting
+from daskweak._engine.heartbeat import every
 from daskweak._locations import Location
 
 _BEATS_PER_TIMEOUT = 10
@@ -44,7 +44,7 @@ def locked(folder: Location, subject: Location, *, wait: bool) -> Iterator[Locat
     held = subject.under(lease)
     try:
         _acquire(lease, subject, timeout, wait)
-        with _beating(lease, timeout / _BEATS_PER_TIMEOUT), _blaming_loss(held):
+        with every(timeout / _BEATS_PER_TIMEOUT, lambda: _beat(lease)), _blaming_loss(held):
             for file in folder.children():
                 if not _is_lease(file) and not _belongs(file, lease):
                     file.remove()
@@ -160,21 +160,7 @@ def _offer(lease: Location, holder: str) -> None:
     lease.write_text(holder)
 
 
-@contextmanager
-def _beating(lease: Location, seconds: float) -> Iterator[None]:
-    ended = threading.Event()
-
-    def beat() -> None:
-        while not ended.wait(seconds):
-            with suppress(OSError):  # The writer meets the same fault, and reports it.
-                if not lease.exists():
-                    return
-                _heartbeat(lease).write_text(uuid4().hex)
-
-    thread = threading.Thread(target=beat, name="daskweak-heartbeat", daemon=True)
-    thread.start()
-    try:
-        yield
-    finally:
-        ended.set()
-        thread.join()
+def _beat(lease: Location) -> None:
+    with suppress(OSError):  # The writer meets the same fault, and reports it.
+        if lease.exists():
+            _heartbeat(lease).write_text(uuid4().hex)

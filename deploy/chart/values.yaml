@@ -63,8 +63,8 @@ networkPolicy:
   # If there are any rules, the Pods reach only each other, DNS, and what these allow.
   egress: []
 
-# The size of /tmp in each Pod, where workers spill.
-scratch: 20Gi
+# The size of /tmp in each Pod, where workers spill. It is requested too.
+scratch: 8Gi
 # For input or output on a shared file system.
 volumes: []
 volumeMounts: []

@@ -27,7 +27,7 @@ def test_a_worker_is_told_its_container_s_limits(mode, memory, size):
     words = shlex.split(" ".join(container["args"]))
     assert words[words.index("--nthreads") + 1] == "3"
     assert parse_bytes(words[words.index("--memory-limit") + 1]) == size
-    limits = {"cpu": "3", "memory": memory}
+    limits = {"cpu": "3", "memory": memory, "ephemeral-storage": "8Gi"}
     assert container["resources"] == {"limits": limits, "requests": limits}
 
 

@@ -40,8 +40,12 @@ def test_retries_are_bounded_and_not_for_bad_input(tmp_path, codes, runs, last):
     assert len((tmp_path / "runs").read_text()) == runs
 
 
-def test_the_first_pod_ends_as_its_runner_does_and_stops_the_scheduler(tmp_path):
-    scheduler = "sh -c 'echo $$ >pid; exec sleep 60'"
+@pytest.mark.parametrize("hangs", ["", 'trap "" TERM;'])
+def test_the_first_pod_ends_as_its_runner_does_and_stops_the_scheduler(
+    tmp_path, monkeypatch, hangs
+):
+    monkeypatch.setattr(pod, "_CLOSING_SECONDS", 0.2)
+    scheduler = f"sh -c '{hangs} echo $$ >pid; exec sleep 6000'"
     runner = "sh -c 'until [ -s pid ]; do sleep 0.01; done; exit 7'"
     roles = ["--scheduler", scheduler, "--runner", runner, "--worker", "false"]
     assert exit_code("indexed", "--index", "0", *roles) == 7

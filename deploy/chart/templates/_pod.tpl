@@ -15,6 +15,8 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{/* dask's settings, which the user's `env` overrides. */}}
 {{- define "daskweak.settings" -}}
 DASK_DISTRIBUTED__SCHEDULER__NO_WORKERS_TIMEOUT: {{ int .Values.waitSeconds }}s
+# The nanny shares the container. dask should restart a worker before the kernel kills the Pod.
+DASK_DISTRIBUTED__WORKER__MEMORY__TERMINATE: "0.85"
 {{- if eq .Values.mode "operator" }}
 # The operator scales and removes the cluster through the API.
 DASK_DISTRIBUTED__SCHEDULER__HTTP__ROUTES: >-
@@ -69,14 +71,19 @@ containers:
       readOnlyRootFilesystem: true
       capabilities: {drop: [ALL]}
     resources:
-      requests: {cpu: "{{ int .size.threads }}", memory: {{ .size.memory }}}
-      limits: {cpu: "{{ int .size.threads }}", memory: {{ .size.memory }}}
+      {{- range list "requests" "limits" }}
+      {{ . }}:
+        cpu: "{{ int $.size.threads }}"
+        memory: {{ $.size.memory }}
+        ephemeral-storage: {{ $values.scratch }}
+      {{- end }}
     {{- if eq .name "scheduler" }}
     ports:
       - {name: tcp-comm, containerPort: 8786}
       - {name: http-dashboard, containerPort: 8787}
     readinessProbe:
-      httpGet: {path: /health, port: http-dashboard}
+      # A busy scheduler is slow to answer HTTP, and would drop out of its Service.
+      tcpSocket: {port: tcp-comm}
     {{- else }}
     envFrom:
       {{- range $values.secrets }}
@@ -103,7 +110,7 @@ volumes:
   - {name: scratch, emptyDir: {sizeLimit: {{ $values.scratch }}}}
   - {name: job, configMap: {name: {{ .root.Release.Name }}-job}}
   {{- with $values.tlsSecret }}
-  - {name: tls, secret: {secretName: {{ quote . }}, defaultMode: 0440}}
+  - {name: tls, secret: {secretName: {{ quote . }}, defaultMode: 0444}}
   {{- end }}
   {{- range $values.volumes }}
   - {{ toJson . }}
