@@ -1,6 +1,7 @@
 """Job files: the arguments and options of `fit` or `predict`, as YAML."""
 
 import os
+from contextlib import suppress
 from typing import Any
 
 import click
@@ -34,13 +35,20 @@ def read_job(
     job, params = _parse(file)
     command = predict if "model" in job and "method" not in job else fit
     known = {_key(parameter): parameter for parameter in command.params}
+    # Such as no-header and month-first.
+    opposites = {option[2:]: p for p in command.params for option in p.secondary_opts}
+    known |= opposites
     values: dict[str, Any] = {}
     for spelling, value in job.items():
         if (key := spelling.replace("_", "-")) not in known:
             raise ValueError(f"{file} has the unknown key {key!r}. {did_you_mean(key, known)}")
         if value not in ("", "null", "~"):
             value = _settings(file, params) if key == "params" else value
-            values[str(known[key].name)] = _checked(file, known[key], value)
+            value = _checked(file, known[key], value)
+            if key in opposites:
+                with suppress(click.BadParameter):  # click reports it later, with the others.
+                    value = not click.BOOL.convert(value, None, None)
+            values[str(known[key].name)] = value
     if missing := [k for k, p in known.items() if p.required and p.name not in values]:
         raise ValueError(f"{file} lacks the key {missing[0]!r}.")
     return command, values

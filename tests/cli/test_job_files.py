@@ -45,6 +45,13 @@ def test_a_job_file_may_predict_and_flags_win():
     assert "already done" not in run("run jobs/next.yaml --overwrite")
 
 
+def test_an_option_may_be_the_opposite_of_another():
+    write(JOB + "month-first: yes\nno-header: false")
+    run("run jobs/job.yaml")
+    options = summary("jobs/out")["options"]
+    assert (options["dayfirst"], options["header"]) == (False, True)
+
+
 def test_names_of_columns_stay_text(table):
     table.rename(columns={"id": "no", "bag": "007"}).to_csv("table.csv", index=False)
     write(JOB.replace("id: id", "id: no").replace("bag", "007"))
