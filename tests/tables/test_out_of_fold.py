@@ -64,3 +64,11 @@ def test_what_cannot_be_validated_is_refused():
         out_of_fold(KMeans(), X, np.arange(20) % 2)
     with pytest.raises(ValueError, match="class 'rare' has 2"):
         out_of_fold(LinearClassifier(), X, ["rare"] * 2 + ["common"] * 18)
+
+
+def test_a_cluster_holds_out_rows_that_all_lie_in_one_block(cluster):
+    kind = np.arange(120) % 2
+    X = np.random.default_rng(0).normal(size=(120, 2)) + 20 * kind[:, None]
+    y = da.from_array(np.where(np.arange(120) < 12, kind, -1), 50)
+    found = out_of_fold(LabelPropagation(), da.from_array(X, (50, 2)), y, n_splits=2).predictions
+    assert found[["row", "label"]].values.tolist() == [[row, row % 2] for row in range(12)]
