@@ -121,7 +121,9 @@ class Input:
     @property
     def titles(self) -> list[str] | None:
         """The `names`, or else "x3" for the input's column 3, whichever feature that became."""
-        return self.names or (self.columns and [f"x{n}" for n in self.columns.features])
+        if self.columns is None:
+            return None
+        return self.names or [f"x{number}" for number in self.columns.features]
 
     @property
     def training(self) -> Training:

@@ -86,6 +86,6 @@ def load_value(location: Location, kind: str) -> Any:
 
 def _check_sizes(file: Location) -> None:
     """NumPy allocates whatever a header claims. `save` compresses nothing."""
-    arrays = npz_members(file).values()
-    if sum(math.prod(array.shape) * array.dtype.itemsize for array in arrays) > file.size():
+    claimed = sum(math.prod(a.shape) * a.dtype.itemsize for a in npz_members(file).values())
+    if claimed > (file.size() or math.inf):
         raise ValueError(f"{_ARRAYS} is smaller than the arrays that it claims to hold")

@@ -42,7 +42,7 @@ class Finding:
 
     def fields(self) -> list[Any]:
         *values, description = self.phrase()
-        return [self.column, *values, self.strength, f"{self.column} {description}"]
+        return [self.column, *values, min(self.strength, 1.0), f"{self.column} {description}"]
 
 
 @dataclass(frozen=True)
