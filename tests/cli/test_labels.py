@@ -62,6 +62,15 @@ def test_labels_are_joined_by_id_and_strays_are_reported(table, few, method):
     assert "'nowhere'" in printed
 
 
+def test_labels_may_be_appended_to_a_file_from_excel(table, few):
+    few[:6].to_csv("labels.csv", index=False, encoding="utf-8-sig", lineterminator="\r\n")
+    with open("labels.csv", "a") as file:
+        file.write("  \n" + few[6:].to_csv(index=False, header=False))
+    run(f"fit linear {ROWS}")
+    given = table["kind"].where(table["id"].isin(few["id"]), "")
+    assert predictions("out")["given"].tolist() == given.tolist()
+
+
 def test_changed_labels_are_another_job(few):
     run(f"fit linear {ROWS}")
     few[1:].to_csv("labels.csv", index=False)

@@ -37,13 +37,14 @@ def read_small_csv(location: Location) -> pd.DataFrame:
 def text_columns(location: Location, header: bool) -> dict[Any, pa.Array]:
     """Of a small file beside the input, for which there are no options."""
     try:
-        with open_csv([location], Dialect(header=header)) as [file]:
+        # With an encoding it is read from a plain copy, as befits a file edited by hand.
+        with open_csv([location], Dialect(header=header, encoding="UTF-8")) as [file]:
             batches = [piece.cells for piece in file.pieces(_VECTOR)]
             padding = file.padding() if batches else set()
     except DialectError as error:
         raise ValueError(
             f"{error.args[0]} Save it as 'CSV UTF-8', with no title above the table, and with the "
-            "same number of cells and the same ending on every line."
+            "same number of cells on every line."
         ) from error
     return {
         name: pa.chunked_array([b[str(name)] for b in batches], pa.string()).combine_chunks()

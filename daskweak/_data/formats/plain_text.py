@@ -2,7 +2,6 @@
 
 import io
 import lzma
-import shutil
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,12 +18,13 @@ from daskweak._locations import Location
 
 
 def plain_copy(location: Location, encoding: str | None, folder: str) -> str:
-    """The path of a copy in `folder`."""
+    """The path of a copy in `folder`, with one kind of line ending and of blank line."""
     path = f"{folder}/{unique_name('plain')}.csv"
     with location.open() as packed, open(path, "w", encoding="utf-8") as copy:
         try:
             with _unpacked(location, packed) as stream:
-                shutil.copyfileobj(io.TextIOWrapper(stream, encoding or "utf-8"), copy)
+                lines = io.TextIOWrapper(stream, encoding or "utf-8")
+                copy.writelines("\n" if line.isspace() else line for line in lines)
         except UnicodeError as error:
             raise not_in(encoding or "UTF-8", location) from error
         except (OSError, EOFError, lzma.LZMAError, zipfile.BadZipFile) as error:
