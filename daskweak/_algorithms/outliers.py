@@ -1,8 +1,7 @@
-"""Weights that keep a few wild cells, such as a typing error or a 999999, from ruining a column.
+"""Keeping a few wild cells, such as a typing error or a 999999, from ruining a column.
 
 They would inflate its spread until the penalty hides its other values, and one of them on the
-wrong side of the boundary would pull harder than all other rows. A weight that depends on the row
-alone, and not on its label, leaves the probability of each class at every x as it was.
+wrong side of the boundary would pull harder than all other rows.
 """
 
 from __future__ import annotations
@@ -11,17 +10,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from daskweak._algorithms.partly_labelled import label_counts
 from daskweak._algorithms.standardizing import ColumnMoments, Scaling
 from daskweak._engine import Block, Rows, Sample
 from daskweak._kernels.matrices import dense, slabs
 from daskweak._kernels.scans import row_uniforms
-from daskweak._types import Float64s, Ints
+from daskweak._types import Float64s, Ints, Matrix
 
 _SEED, _GLIMPSE_ROWS = 2, 400
 # A column's bulk is the width of its middle 90%, which is 3.3 deviations if it is Gaussian.
 # It has outliers if its deviation is this many bulks,
 _INFLATED = 3
-# and no row then pulls harder than one that is this many from the median.
+# and a cell is then wild if it is this many from the median.
 _REACH = 6
 
 
@@ -40,6 +40,11 @@ class Outliers:
     def find(few: Sample, moments: ColumnMoments) -> Outliers | None:
         # Where half of the rows agree, the others are no outliers but what the column has to say.
         columns = np.flatnonzero(4 * (few.X != 0).sum(axis=0) > len(few))
+        deviations = np.sqrt(moments.scatter / moments.weight)
+        # Weighted quantiles are slow, and a rough bulk already clears nearly every column.
+        ordered, tail = np.sort(dense(few.X[:, columns]), axis=0), len(few) // 10
+        if len(columns):
+            columns = columns[deviations[columns] > 2 * (ordered[-1 - tail] - ordered[tail])]
         if len(columns) == 0:
             return None
         low, lower, median, upper, high = np.quantile(
@@ -49,15 +54,26 @@ class Outliers:
             weights=few.weights,
             method="inverted_cdf",
         )
-        bulks, deviations = high - low, np.sqrt(moments.scatter[columns] / moments.weight)
-        found = (lower < upper) & (deviations > _INFLATED * bulks)
+        bulks = high - low
+        found = (lower < upper) & (deviations[columns] > _INFLATED * bulks)
         if not found.any():
             return None
         return Outliers(columns[found], Scaling(median[found], 1 / (_REACH * bulks[found])))
 
-    def damped(self, block: Block) -> Block:
-        """With each weight divided by its row's distance in reaches, where that is above 1."""
-        return replace(block, weights=block.weighted(1 / np.maximum(self._distances(block), 1)))
+    def moved(self, X: Matrix, reaches: float) -> Matrix:
+        """With each wild cell so many reaches from the median, on its own side."""
+        X, scaling = X.copy(), self.to_reaches
+        for slab in slabs(X.shape[0], len(self.columns)):
+            offsets = scaling(X[slab][:, self.columns])
+            rows, wild = np.nonzero(np.abs(offsets) > 1)
+            if len(rows):
+                steps = reaches * np.sign(offsets[rows, wild]) / scaling.factors[wild]
+                X[slab.start + rows, self.columns[wild]] = scaling.origin[wild] + steps
+        return X
+
+    def wild_label_counts(self, block: Block, n_classes: int) -> Float64s:
+        wild = Sample.of(block, np.flatnonzero(self._distances(block) > 1))
+        return label_counts(Block(0, wild.X, wild.y), n_classes)
 
     def ignored(self, block: Block) -> Block:
         """With no weight for the rows that are out of reach."""
@@ -68,6 +84,26 @@ class Outliers:
         for slab in slabs(len(block), len(self.columns)):
             distances[slab] = np.abs(self.to_reaches(block.X[slab][:, self.columns])).max(axis=1)
         return distances
+
+
+def clipped(rows: Rows, few: list[Sample], columns: ColumnMoments) -> tuple[Rows, ColumnMoments]:
+    """For a linear model, which ranks a wild cell as it does the clipped one. One pass, if any."""
+    if (outliers := Outliers.find(Sample.join(few), columns)) is None:
+        return rows, columns
+    rows = rows.transform(outliers.moved, 1)
+    return rows, rows.reduce(ColumnMoments.of)
+
+
+def blanked(
+    rows: Rows, few: list[Sample], columns: ColumnMoments, counts: Float64s
+) -> tuple[Rows, ColumnMoments]:
+    """Partly labelled rows with the median for wild cells, unless a class lies out there."""
+    if (outliers := Outliers.find(Sample.join(few), columns)) is None:
+        return rows, columns
+    if (2 * rows.reduce(outliers.wild_label_counts, len(counts) - 1) > counts)[:-1].any():
+        return rows, columns
+    rows = rows.transform(outliers.moved, 0)
+    return rows, rows.reduce(ColumnMoments.of)
 
 
 def _moments_and_glimpse(block: Block, n_rows: int) -> tuple[ColumnMoments, list[Sample]]:

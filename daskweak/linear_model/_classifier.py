@@ -1,4 +1,5 @@
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar, Self
 
@@ -6,7 +7,7 @@ import numpy as np
 
 from daskweak._algorithms.linear import solver
 from daskweak._algorithms.linear.objective import LOSSES, Objective
-from daskweak._algorithms.linear.rarity import rarity_penalties
+from daskweak._algorithms.linear.problem import pose
 from daskweak._algorithms.linear.solver import LinearModel
 from daskweak._base import Classifier, fitting
 from daskweak._base.class_weights import CLASS_WEIGHT, class_weights, require_two_classes
@@ -98,17 +99,12 @@ class LinearClassifier(Classifier):
         return self._solve(rows, earlier)
 
     def _solve(self, rows: Rows, earlier: Self | None) -> Self:
-        columns, totals, vote = solver.survey(rows, len(self.classes_))
+        rows, plain, totals = pose(
+            rows, len(self.classes_), self.loss, self.standardize, self.fit_intercept
+        )
         weights = class_weights(self.class_weight, self.classes_, totals)
         require_two_classes(self.classes_, totals * weights)
-        objective = Objective.of(
-            self.loss,
-            self.C * weights,
-            columns.scaling(center=self.fit_intercept),
-            standardize=self.standardize,
-            fit_intercept=self.fit_intercept,
-            rarity=rarity_penalties(rows, vote, columns.weight) if self.standardize else 1.0,
-        )
+        objective = replace(plain, costs=self.C * weights)
         start = (
             earlier._as_start(objective) if earlier else solver.cold_start(rows, objective, totals)
         )

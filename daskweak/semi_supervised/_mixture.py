@@ -4,11 +4,11 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from daskweak._algorithms.mixtures import em
-from daskweak._algorithms.mixtures.class_search import ClassSearch, search_sample
+from daskweak._algorithms.mixtures.class_search import ClassSearch, search_sample, surveyed
 from daskweak._algorithms.mixtures.class_shares import ClassShares
 from daskweak._algorithms.mixtures.covariances import COVARIANCE_TYPES
 from daskweak._algorithms.mixtures.mixture import Mixture
-from daskweak._algorithms.partly_labelled import discounted, label_counts, transduction
+from daskweak._algorithms.partly_labelled import discounted, transduction
 from daskweak._base import fitting
 from daskweak._base.parameters import (
     AUTO,
@@ -113,7 +113,7 @@ class MixtureClassifier(SemiSupervisedClassifier):
         kind = COVARIANCE_TYPES.get(self.covariance_type)
         em.require_room(source, k, kind or COVARIANCE_TYPES["diag"])
         rows, rng = source.hold_if_fits(), self._generator()
-        counts = rows.reduce(label_counts, len(self.classes_))
+        rows, counts = surveyed(rows, len(self.classes_))
         weight = chosen(self.unlabelled_weight)
         search = ClassSearch(
             search_sample(rows, counts, weight, rng),

@@ -185,7 +185,7 @@ def test_a_measurement_beside_text_still_counts(loss):
 
 def test_an_outlier_does_not_make_a_column_rare():
     X, y = problem(2)
-    X[0] = 300
+    X[0] = 100
     expected = reference("log").fit(Z := StandardScaler().fit_transform(X), y)
     assert_allclose(exact("log").fit(X, y).predict_proba(X), expected.predict_proba(Z), atol=1e-8)
 

@@ -6,6 +6,7 @@ from scipy.special import logsumexp
 
 from daskweak._algorithms.linear import solver
 from daskweak._algorithms.linear.objective import Objective, Passes
+from daskweak._algorithms.linear.problem import pose
 from daskweak._algorithms.linear.quasi_newton import Point, minimize
 from daskweak._algorithms.standardizing import ColumnMoments
 from daskweak._engine import Iterations, open_rows
@@ -56,7 +57,7 @@ def test_the_log_loss_is_exact_at_any_score(n_scores, spread):
 
 def test_a_warm_start_at_the_optimum_stays_there():
     rows, objective = setting("log", 3)
-    start = solver.cold_start(rows, objective, solver.survey(rows, 3).class_totals)
+    start = solver.cold_start(rows, objective, pose(rows, 3, "log", True, True).class_totals)
     cold, warm = Iterations("cold", 50), Iterations("warm", 50)
     solution = solver.solve(rows, objective, start, cold, 1e-20)
     again = solver.solve(rows, objective, solution, warm, 1e-20)

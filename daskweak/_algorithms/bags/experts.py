@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -44,7 +45,7 @@ def linear_ridge(features: Floats, labels: Labels) -> tuple[LinearModel, Float64
         return weighted @ Z, weighted @ targets[own], squared_norms(Z[:, :-1]).sum()
 
     parts = [normal_equations(own) for own in folds]
-    gram, moments, squares = map(sum, zip(*parts, strict=True))
+    gram, moments, squares = (reduce(np.add, terms) for terms in zip(*parts, strict=True))
     penalty = _RIDGE * (squares / len(features) or 1)
     gram += np.diag(np.append(np.full(len(origin), penalty), 0))
     held_out = np.empty_like(targets)

@@ -5,28 +5,25 @@ from typing import NamedTuple
 import numpy as np
 
 from daskweak._algorithms.linear.objective import Objective
-from daskweak._algorithms.linear.rarity import rarity_penalties
-from daskweak._algorithms.linear.solver import Survey
-from daskweak._algorithms.outliers import Outliers, glimpse
-from daskweak._algorithms.standardizing import ColumnMoments
+from daskweak._algorithms.linear.rarity import Vote, rarity_penalties
+from daskweak._algorithms.linear.solver import totals_by_class
+from daskweak._algorithms.outliers import clipped, glimpse
 from daskweak._engine import Block, Rows, Sample
 from daskweak._types import Float64s
 
 
 class Problem(NamedTuple):
-    rows: Rows  # with outliers damped
+    rows: Rows  # with wild cells clipped
     objective: Objective  # with C = 1
     class_totals: Float64s
 
 
 def pose(rows: Rows, n_classes: int, loss: str, standardize: bool, fit_intercept: bool) -> Problem:
     """One pass. With `standardize`, more where there are rare columns or outliers."""
-    (columns, totals, vote), few = rows.reduce(_look, n_classes, rows.n_rows)
+    columns, totals, vote, few = rows.reduce(_survey, n_classes, rows.n_rows)
     rarity = rarity_penalties(rows, vote, columns.weight) if standardize else 1.0
-    if standardize and (outliers := Outliers.find(Sample.join(few), columns)):
-        rows = rows.of(rows.map(outliers.damped))
-        # Damped twice, as a variance grows with the square of a distance.
-        columns = rows.map(outliers.damped).reduce(ColumnMoments.of)
+    if standardize:
+        rows, columns = clipped(rows, few, columns)
     objective = Objective.of(
         loss,
         np.ones(n_classes),
@@ -38,5 +35,8 @@ def pose(rows: Rows, n_classes: int, loss: str, standardize: bool, fit_intercept
     return Problem(rows, objective, totals)
 
 
-def _look(block: Block, n_classes: int, n_rows: int) -> tuple[Survey, list[Sample]]:
-    return Survey.of(block, n_classes), glimpse(block, n_rows)
+def _survey(
+    block: Block, n_classes: int, n_rows: int
+) -> tuple[ColumnMoments, Float64s, Vote, list[Sample]]:
+    totals = totals_by_class(np.asarray(block.y), block.weights, n_classes)
+    return ColumnMoments.of(block), totals, Vote.of(block), glimpse(block, n_rows)

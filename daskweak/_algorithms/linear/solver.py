@@ -13,11 +13,9 @@ from scipy.special import softmax
 
 from daskweak._algorithms.linear.objective import Objective, Passes
 from daskweak._algorithms.linear.quasi_newton import minimize
-from daskweak._algorithms.linear.rarity import Vote
-from daskweak._algorithms.standardizing import ColumnMoments
 from daskweak._data.records import stored
 from daskweak._engine import Block, Iterations, Rows, Sample, require_memory, sample, sample_size
-from daskweak._kernels.matrices import by_slabs, sums_by
+from daskweak._kernels.matrices import by_slabs
 from daskweak._types import Float64s, Ints, Matrix, Values
 
 # Samples only choose where to start, so they need no seed from the user.
@@ -33,26 +31,8 @@ _CALIBRATION_ROWS = 5000
 _SHARPEST = 100.0
 
 
-class Survey(NamedTuple):
-    """What an objective is built from."""
-
-    columns: ColumnMoments
-    class_totals: Float64s  # the weight of each class's rows
-    vote: Vote
-
-    @staticmethod
-    def of(block: Block, n_classes: int) -> Survey:
-        totals = sums_by(np.asarray(block.y), block.weighted(np.ones(len(block))), n_classes)
-        return Survey(ColumnMoments.of(block), totals, Vote.of(block))
-
-
 def totals_by_class(codes: Values, weights: Float64s | None, n_classes: int) -> Float64s:
     return np.bincount(codes, weights, n_classes).astype(np.float64)
-
-
-def survey(rows: Rows, n_classes: int) -> Survey:
-    """One pass."""
-    return rows.reduce(Survey.of, n_classes)
 
 
 class Solution(NamedTuple):

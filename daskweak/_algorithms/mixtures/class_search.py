@@ -18,8 +18,15 @@ from daskweak._algorithms.mixtures.guesses import Guesser, Standard, credible, g
 from daskweak._algorithms.mixtures.mixture import Mixture
 from daskweak._algorithms.mixtures.regularisation import Regulariser, spread
 from daskweak._algorithms.mixtures.starts import clusters_of
-from daskweak._algorithms.partly_labelled import discounted_sample, sample_with_labels, split
-from daskweak._engine import Rows, Sample, new_seed, sample_size
+from daskweak._algorithms.outliers import blanked, glimpse
+from daskweak._algorithms.partly_labelled import (
+    discounted_sample,
+    label_counts,
+    sample_with_labels,
+    split,
+)
+from daskweak._algorithms.standardizing import ColumnMoments
+from daskweak._engine import Block, Rows, Sample, new_seed, sample_size
 from daskweak._kernels.prototypes import Prototypes
 from daskweak._types import Float64s, Ints
 
@@ -142,6 +149,18 @@ def _most_economical(fits: list[tuple[Mixture, float]], weights: Float64s) -> in
     cost = np.log(np.log(n_rows + 2)) / n_rows
     merits = np.array([fit - cost * mixture.n_parameters for mixture, fit in fits])
     return int(np.argmax(merits >= merits.max() - SAME_ERROR))
+
+
+def surveyed(rows: Rows, n_classes: int) -> tuple[Rows, Float64s]:
+    """The rows without wild cells, and their `label_counts`. One pass, if there are none."""
+    counts, columns, few = rows.reduce(_survey, n_classes, rows.n_rows)
+    return blanked(rows, few, columns, counts)[0], counts
+
+
+def _survey(
+    block: Block, n_classes: int, n_rows: int
+) -> tuple[Float64s, ColumnMoments, list[Sample]]:
+    return label_counts(block, n_classes), ColumnMoments.of(block), glimpse(block, n_rows)
 
 
 def search_sample(rows: Rows, counts: Float64s, weight: float | None, rng: Generator) -> Sample:

@@ -14,8 +14,9 @@ from daskweak._algorithms.linear.quasi_newton import minimize
 from daskweak._algorithms.linear.rarity import Vote, rarity_penalties
 from daskweak._algorithms.linear.solver import LinearModel
 from daskweak._algorithms.multilabel.passes import LabelPasses
+from daskweak._algorithms.outliers import clipped, glimpse
 from daskweak._algorithms.standardizing import ColumnMoments
-from daskweak._engine import Block, Iterations, Rows, sample, sample_size
+from daskweak._engine import Block, Iterations, Rows, Sample, sample, sample_size
 from daskweak._kernels.matrices import slabs
 from daskweak._types import Bools, Float64s
 
@@ -40,7 +41,7 @@ def fit_labels(rows: Rows, settings: Settings, loop: Iterations) -> LinearModel:
 
     A label that all rows have, or none, gets no coefficients and the odds of the rows' counts.
     """
-    columns, vote, totals = rows.reduce(_survey)
+    columns, vote, totals, few = rows.reduce(_survey, rows.n_rows)
     varies = totals.min(axis=1) > 0
     coefficients = np.zeros((len(totals), rows.n_features))
     intercepts = np.log((totals[:, 1] + 0.5) / (totals[:, 0] + 0.5))
@@ -51,21 +52,24 @@ def fit_labels(rows: Rows, settings: Settings, loop: Iterations) -> LinearModel:
         rows, totals = rows.of(rows.map(_with_labels, varies)), totals[varies]
 
     by_rarest = rows.of(rows.map(_by_rarest_label, totals[:, 1]))
+    rarity = rarity_penalties(by_rarest, vote, columns.weight) if settings.standardize else 1.0
+    if settings.standardize:
+        rows, columns = clipped(rows, few, columns)
     objective = Objective.of(
         "log",
         np.array([settings.costs(own) for own in totals]),
         columns.scaling(center=settings.fit_intercept),
         standardize=settings.standardize,
         fit_intercept=settings.fit_intercept,
-        rarity=rarity_penalties(by_rarest, vote, columns.weight) if settings.standardize else 1.0,
+        rarity=rarity,
     )
     theta, _ = _solve(rows, objective, totals, loop, settings.tol)
     coefficients[varies], intercepts[varies] = objective.in_user_units(theta)
     return LinearModel(coefficients, intercepts)
 
 
-def _survey(block: Block) -> tuple[ColumnMoments, Vote, Float64s]:
-    return ColumnMoments.of(block), Vote.of(block), _totals(block)
+def _survey(block: Block, n_rows: int) -> tuple[ColumnMoments, Vote, Float64s, list[Sample]]:
+    return ColumnMoments.of(block), Vote.of(block), _totals(block), glimpse(block, n_rows)
 
 
 def _totals(block: Block) -> Float64s:

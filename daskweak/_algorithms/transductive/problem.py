@@ -11,6 +11,7 @@ from daskweak._algorithms.graphs.balance import likely_shares
 from daskweak._algorithms.linear import solver
 from daskweak._algorithms.linear.objective import Objective
 from daskweak._algorithms.linear.rarity import Vote, rarity_penalties
+from daskweak._algorithms.outliers import blanked, glimpse
 from daskweak._algorithms.partly_labelled import label_counts, sample_with_labels, split
 from daskweak._algorithms.propagation import propagator
 from daskweak._algorithms.rbf_features import RbfFeatures
@@ -29,8 +30,11 @@ _MOST_WEIGHT, _MOST_TOTAL_WEIGHT = 0.5, 5
 _BOUND_PER_CLASS = 0.05
 
 
-def _survey(block: Block, n_classes: int) -> tuple[Float64s, ColumnMoments, Vote]:
-    return label_counts(block, n_classes), ColumnMoments.of(block), Vote.of(block)
+def _survey(
+    block: Block, n_classes: int, n_rows: int
+) -> tuple[Float64s, ColumnMoments, Vote, list[Sample]]:
+    counts = label_counts(block, n_classes)
+    return counts, ColumnMoments.of(block), Vote.of(block), glimpse(block, n_rows)
 
 
 @dataclass(frozen=True)
@@ -49,9 +53,11 @@ class Problem:
     def of(
         rows: Rows, n_classes: int, standardize: bool, n_derived: int, rng: Generator
     ) -> Problem:
-        """Two passes, and one for rare columns. Samples leave room for `n_derived` features."""
-        counts, columns, vote = rows.reduce(_survey, n_classes)
+        """Two passes, more for rare or wild ones. Samples leave room for `n_derived` features."""
+        counts, columns, vote, few = rows.reduce(_survey, n_classes, rows.n_rows)
         rarity = rarity_penalties(rows, vote, columns.weight) if standardize else None
+        if standardize:
+            rows, columns = blanked(rows, few, columns, counts)
         sizes = (
             sample_size(each, _SAMPLE_ROWS, _LEAST_ROWS_PER_CLASS * n_classes)
             for each in (rows, rows.of(rows, n_derived))
