@@ -8,6 +8,7 @@ from daskweak._algorithms.linear.objective import Objective
 from daskweak._algorithms.linear.rarity import Vote, rarity_penalties
 from daskweak._algorithms.linear.solver import totals_by_class
 from daskweak._algorithms.outliers import clipped, glimpse
+from daskweak._algorithms.standardizing import ColumnMoments
 from daskweak._engine import Block, Rows, Sample
 from daskweak._types import Float64s
 
