@@ -7,14 +7,12 @@ from dataclasses import dataclass, field, fields, replace
 from functools import reduce
 from itertools import count, pairwise
 from typing import Any, Generic, Self, TypeVar, cast
-from uuid import uuid4
 
 import dask.array as da
 import numpy as np
 from dask.sizeof import sizeof
 from dask.task_spec import DataNode, Task, TaskRef
 from dask.typing import Key
-from dask.utils import funcname
 from distributed import Future
 from numpy.typing import DTypeLike
 
@@ -22,6 +20,7 @@ from daskweak._engine.checkpoints import descent, lineage_of, recorded
 from daskweak._engine.layout import cut
 from daskweak._engine.schedulers import Scheduler, active_scheduler
 from daskweak._engine.session import current
+from daskweak._engine.tasks import same, unique_name
 from daskweak._types import Ints, TaskGraph
 
 T = TypeVar("T")
@@ -29,14 +28,6 @@ U = TypeVar("U")
 
 # The client merges at most this many summaries, however many blocks there are.
 _FAN_IN = 16
-
-_PROCESS, _serial = uuid4().hex[:16], count()
-
-
-def unique_name(function: Callable[..., Any] | str) -> str:
-    """A task name that the dashboard groups by `function`."""
-    label = function if isinstance(function, str) else funcname(function)
-    return f"daskweak-{label.strip('_<>').replace('_', '-')}-{_PROCESS}{next(_serial):016x}"
 
 
 def sized(cls: type[T]) -> type[T]:
@@ -58,10 +49,6 @@ def _merge_all(merge: Callable[[U, U], U], *summaries: U) -> U:
     return reduce(merge, summaries)
 
 
-def _same(value: T) -> T:
-    return value
-
-
 def _listed(value: T) -> list[T]:
     return [value]
 
@@ -75,7 +62,7 @@ def _costs_nothing(node: Any) -> bool:
 
 
 def _keyed(key: Key, node: Any) -> Task:
-    return Task(key, node.func, *node.args) if isinstance(node, Task) else Task(key, _same, node)
+    return Task(key, node.func, *node.args) if isinstance(node, Task) else Task(key, same, node)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

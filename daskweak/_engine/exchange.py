@@ -5,10 +5,11 @@ from typing import Any, TypeVar
 
 from dask.task_spec import Task, TaskRef
 
-from daskweak._engine.blocks import Blocks, unique_name
+from daskweak._engine.blocks import Blocks
 from daskweak._engine.checkpoints import descent
 from daskweak._engine.layout import stack
 from daskweak._engine.local import Local
+from daskweak._engine.tasks import unique_name
 
 T = TypeVar("T")
 

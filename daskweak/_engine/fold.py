@@ -5,7 +5,8 @@ from typing import Any, TypeVar
 
 from dask.task_spec import Task, TaskRef
 
-from daskweak._engine.blocks import Blocks, unique_name
+from daskweak._engine.blocks import Blocks
+from daskweak._engine.tasks import unique_name
 
 T = TypeVar("T")
 U = TypeVar("U")

@@ -12,10 +12,12 @@ from typing import Any
 import dask
 import dask.array as da
 import numpy as np
+from dask.blockwise import Blockwise
 from dask.task_spec import DataNode, Task, TaskRef
 from scipy import sparse
 
 from daskweak._engine.config import size_setting
+from daskweak._engine.tasks import same, unique_name
 from daskweak._types import TaskGraph
 
 # Blocks grow with the square root of the data: small data pays for few tasks, large data keeps
@@ -83,6 +85,9 @@ def cut(array: Any, bounds: Sequence[int]) -> tuple[list[Any], TaskGraph]:
 
     # Optimising drops the futures of persisted chunks from the graph; they must stay referenced.
     persisted = {key: task for key, task in array.dask.items() if isinstance(task, TaskRef)}
+    # Fusing redefines the last key, and a scheduler that knows it by another definition can fail.
+    if isinstance(array.dask.layers.get(array.name), Blockwise):
+        array = array.map_blocks(same, name=unique_name("input"), meta=array._meta)
     (array,) = dask.optimize(array)
     keys = [row if array.ndim > 1 else [row] for row in array.__dask_keys__()]
     edges = [0, *accumulate(array.chunks[0])]

@@ -15,13 +15,14 @@ from dask.utils import format_bytes
 from numpy.typing import DTypeLike
 
 from daskweak._engine import layout
-from daskweak._engine.blocks import Blocks, sized, unique_name
+from daskweak._engine.blocks import Blocks, sized
 from daskweak._engine.checkpoints import descent, lineage_of
 from daskweak._engine.checks import checked_matrix, checked_weights, require_kind, working_dtype
 from daskweak._engine.config import logger
 from daskweak._engine.schedulers import Scheduler, active_scheduler, is_inside_task, local_scheduler
 from daskweak._engine.session import retrying, session
 from daskweak._engine.sizes import require_memory
+from daskweak._engine.tasks import unique_name
 from daskweak._types import Float64s, Matrix, Values
 
 

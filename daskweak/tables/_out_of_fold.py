@@ -193,9 +193,7 @@ def _predicted(
     else:
         replace(training, y=labelled.showing(kept)).fit(model)
         results = results_of(last_step(model), prepared(model, training.X), fitted=True)
-        # A mask, as dask may leave unused blocks in a graph, and its scheduler can fail on those.
-        numbers = da.arange(len(results.first), chunks=results.first.chunks[:1])
-        rows = numbers.map_blocks(np.isin, held_out, meta=np.empty(0, bool))
+        rows = held_out
     labels, names = results.first, results.label_names
     columns = {"label": labels} if names is None else by_label(labels, names)
     if results.scores_are is not None and results.classes is not None:
