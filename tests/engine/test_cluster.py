@@ -64,7 +64,8 @@ def test_a_solver_starts_again_when_its_state_is_lost(cluster, on_iteration, cap
 
     def interfere(name, number):
         if name == "conjugate gradients" and number == 7 and not lost:
-            lost.append(restart_a_worker(cluster))
+            # Both, as the solver's state may lie with either.
+            lost.append(cluster.restart_workers(list(cluster.nthreads())))
 
     on_iteration(interfere)
     with dask.config.set({"daskweak.progress": progress}):
