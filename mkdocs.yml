@@ -62,6 +62,7 @@ nav:
       - storage.md
   - At scale:
       - large-data.md
+      - scale.md
       - kubernetes.md
   - The project:
       - benchmarks.md
