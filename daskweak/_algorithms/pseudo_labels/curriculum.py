@@ -136,7 +136,9 @@ def _on_all_rows(
         # Streamed gradients would hardly move under weights that add up to a few rows.
         weights = lesson.row_weights / (1 if finalists[0].is_native else lesson.mean_weight)
         codes = rows.map(completed, partial(_unanimous, teachers))
-        codes = codes.hold() if rows.reserve(4 * rows.n_rows) else codes
+        narrow = np.min_scalar_type(-len(weights))
+        if rows.reserve(narrow.itemsize * rows.n_rows):
+            codes = codes.map(np.asarray, narrow).hold().map(np.asarray, np.int32)
         taught = rows.map(_taught, codes, weights)
     return [refit(f, rows, taught, start) for f, start in zip(finalists, starts, strict=True)]
 
