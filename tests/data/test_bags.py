@@ -291,7 +291,7 @@ def test_bad_extras_and_label_matrices_are_named(arrays, frame, tmp_path):
         Bags.from_arrays(arrays, extras={"../up": arrays}).to_zarr(tmp_path / "b.zarr")
     with pytest.raises(ValueError, match="MultiLabelBinarizer"):
         Bags.from_arrays(arrays[:2], [["sea"], ["sea", "sky"]])
-    with pytest.raises(ValueError, match="'patient' holds 2 for bag 'c/d'"):
+    with pytest.raises(ValueError, match="'patient' holds 2 for id 'c/d'"):
         Bags.from_frame(frame, bag="slide", label=["tumour", "patient"])
     frame.loc[1, "tumour"] = "no"
     with pytest.raises(ValueError, match="Bag '007' has more than one label 'tumour'"):
