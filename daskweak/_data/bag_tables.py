@@ -7,11 +7,9 @@ import pandas as pd
 
 from daskweak._data.cell_text import as_text
 from daskweak._data.columns import listing
-from daskweak._data.label_tables import LabelTable, as_table, flag_matrix
+from daskweak._data.label_tables import LabelTable, flag_matrix
 from daskweak._engine import warn
 from daskweak._types import Values
-
-__all__ = ["as_table", "look_up"]
 
 
 def look_up(

@@ -20,6 +20,7 @@ from daskweak._data.columns import Columns, FoundColumns, label_roles
 from daskweak._data.flags import as_flags
 from daskweak._data.frames import split_frame
 from daskweak._data.grouping import group_rows
+from daskweak._data.label_tables import as_table
 from daskweak._data.runs import take_runs
 from daskweak._locations import Location, PathLike
 from daskweak._types import Ints, Values
@@ -201,7 +202,7 @@ class Bags:
                 "A list of labels would depend on the order of the files. "
                 "Pass labels as a dict or a table by id, or the files as a list."
             )
-        table = bag_tables.as_table(labels) if is_table else None
+        table = as_table(labels) if is_table else None
         parts, groups = bag_files.read_files(paths, key, _as_list(extras)), None
         ids = parts.per_bag["ids"]
         if table is not None:

@@ -3,6 +3,7 @@
 import math
 import uuid
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import dask.array as da
@@ -42,6 +43,16 @@ def cut(n_rows: int, height: int) -> list[slice]:
 def offsets_of(sizes: Sequence[int] | Ints) -> Ints:
     """Where each of some consecutive ranges starts, and then where the last one ends."""
     return np.concatenate([[0], np.cumsum(np.asarray(sizes, dtype=np.int64))])
+
+
+def repeated(values: Values, offsets: Ints, heights: Sequence[int]) -> da.Array:
+    """Lazily, in blocks of these heights: value i for each row from offsets[i] to the next."""
+    rows = da.arange(offsets[-1], chunks=(tuple(heights),))
+    return rows.map_blocks(partial(_of_owners, values, offsets), meta=values[:0])
+
+
+def _of_owners(values: Values, offsets: Ints, rows: Ints) -> Values:
+    return values[np.searchsorted(offsets, rows, side="right") - 1]
 
 
 def unique_name(prefix: str) -> str:

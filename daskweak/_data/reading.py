@@ -12,7 +12,7 @@ import zarr
 from daskweak._data import bag_files, table_stores
 from daskweak._data.bag_parts import finite_instances
 from daskweak._data.bags import Bags, bags_from_columns
-from daskweak._data.blocks import offsets_of, rows_per_block
+from daskweak._data.blocks import offsets_of, repeated, rows_per_block
 from daskweak._data.columns import Columns, extra_roles, label_roles, listing
 from daskweak._data.dialect import DETECT, Dialect
 from daskweak._data.formats.finding import ARRAY_FILES, Format, find_format
@@ -25,7 +25,6 @@ from daskweak._data.tables import Table, split_matrix
 from daskweak._data.zarr_arrays import StoredArray, read_lazily
 from daskweak._data.zarr_stores import zarr_store
 from daskweak._locations import Location, PathLike
-from daskweak._types import Values
 
 Column: TypeAlias = str | int
 
@@ -243,14 +242,8 @@ def _bag_a_file(table: Table, files: list[Location], sizes: list[int]) -> Table:
     ids = np.array(bag_files.ids_of(files), object)
     if 0 in sizes:
         raise ValueError(f"Bag {ids[sizes.index(0)]!r} has no instances. Leave it out.")
-    bag = da.arange(sum(sizes), chunks=(table.heights,)).map_blocks(
-        _owners, ids, offsets_of(sizes), meta=ids[:0]
-    )
+    bag = repeated(ids, offsets_of(sizes), table.heights)
     return replace(table, by_role={"bag": bag, **table.by_role})
-
-
-def _owners(rows: Values, ids: Values, offsets: Values) -> Values:
-    return ids[np.searchsorted(offsets, rows, side="right") - 1]
 
 
 def _read_zarr(location: Location, key: str | None) -> da.Array | Bags:

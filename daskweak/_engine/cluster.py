@@ -21,16 +21,13 @@ from daskweak._engine import cache, detaching, plugin
 from daskweak._engine.config import logger, memory_budget
 from daskweak._engine.detaching import WorkerLostError
 from daskweak._engine.session import current, retrying
+from daskweak._engine.tasks import same
 from daskweak._types import TaskGraph
 
 _REDRAW_SECONDS = 0.2
 _PATIENCE_TICKS = 150
 
 _config_lock = threading.Lock()
-
-
-def _moved(value: Any) -> Any:
-    return value
 
 
 class Cluster:
@@ -163,7 +160,7 @@ class Cluster:
         addresses = [address for _, address in islice(cycle(seats), len(held))]
         if len(set(addresses)) > 1:
             with suppress(WorkerLostError):
-                return self._hold_at(addresses, _moved, [(future,) for future in held])
+                return self._hold_at(addresses, same, [(future,) for future in held])
         return list(held)
 
     def _hold_at(

@@ -11,7 +11,8 @@ _DIGITS, _MOST_DIGITS = 3, 15
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    ending = "" if count == 1 else "es" if noun.endswith("s") else "s"
+    return f"{count:,} {noun}{ending}"
 
 
 def percent(share: float) -> str:

@@ -15,6 +15,7 @@ from daskweak._cli.summaries import Summary
 from daskweak._data.bags import Bags
 from daskweak._engine import session
 from daskweak._locations import Location
+from daskweak.tables._wording import counted
 
 REPORT = "report.html"
 
@@ -57,7 +58,7 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters.update(number=_number, percent=_percent, share=_share, counted=_counted)
+    templates.filters.update(number=_number, percent=_percent, share=_share, counted=counted)
     return templates
 
 
@@ -79,8 +80,3 @@ def _percent(share: float | None) -> str:
     if share is None:
         return "–"
     return "<1%" if 0 < share <= 0.005 else ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
-
-
-def _counted(n: int, noun: str) -> str:
-    ending = "" if n == 1 else "es" if noun.endswith("s") else "s"
-    return f"{n:,} {noun}{ending}"

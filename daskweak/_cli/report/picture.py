@@ -15,8 +15,8 @@ from daskweak._cli.report.groups import NO_LABEL, largest
 from daskweak._cli.report.rows import StoredResults, label_sets
 from daskweak._cli.summaries import Summary
 from daskweak._data.bags import Bags
-from daskweak._data.blocks import cut
-from daskweak._types import Float64s, Ints, Values
+from daskweak._data.blocks import cut, repeated
+from daskweak._types import Float64s, Values
 from daskweak.metrics._labels import Clusters
 from daskweak.plot._instances import positive_class
 from daskweak.plot._scatter import Scatter
@@ -104,13 +104,8 @@ def _by_own_scores(scores: da.Array, model: BaseEstimator) -> Clusters:
 
 def _by_their_bags(labels: Values, bags: Bags) -> Clusters:
     names, _, codes = Clusters.of(labels, len(bags))
-    rows = da.arange(len(bags.instances), chunks=bags.instances.chunks[:1])
-    repeated = rows.map_blocks(partial(_of_owners, codes, bags.offsets), meta=codes[:0])
-    return Clusters(names, np.bincount(codes, bags.sizes).astype(np.int64), repeated)
-
-
-def _of_owners(values: Ints, offsets: Ints, rows: Ints) -> Ints:
-    return values[np.searchsorted(offsets, rows, side="right") - 1]
+    of_instances = repeated(codes, bags.offsets, bags.instances.chunks[0])
+    return Clusters(names, np.bincount(codes, bags.sizes).astype(np.int64), of_instances)
 
 
 def _without_far_tails(points: Float64s) -> Float64s:
